@@ -1,0 +1,164 @@
+// Package providers speaks four model wires behind one interface.
+//
+// A call is one streamed request and is never retried here: every failure is
+// classified once, as an [*Error], and the caller decides what follows. The
+// same [Request] always encodes to the same bytes, and appending a message
+// leaves the earlier ones as they were, so prompt caches keep hitting.
+package providers
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+)
+
+// A Provider answers one step of a conversation.
+type Provider interface {
+	// Complete returns a reply that has text or calls. Otherwise it returns an
+	// [*Error], or the context's error; a reply that was cut off, refused or
+	// empty then still carries its Usage.
+	Complete(ctx context.Context, req Request) (Reply, error)
+}
+
+// A Wire is a request and response format.
+type Wire string
+
+// The wires.
+const (
+	Responses         Wire = "responses"
+	AnthropicMessages Wire = "anthropic-messages"
+	ChatCompletions   Wire = "chat-completions"
+	Ollama            Wire = "ollama"
+)
+
+// DefaultOllamaWindow is sent as num_ctx when a model sets no ContextWindow.
+const DefaultOllamaWindow = 16384
+
+// Model says which model to ask, where and how. It holds no secret. Options at
+// their zero value are not sent.
+type Model struct {
+	// Provider is openai, anthropic, openrouter, ollama or custom.
+	Provider string `json:"provider"`
+	Name     string `json:"model"`
+	Wire     Wire   `json:"api"`
+	// BaseURL is the address to which the wire's path is appended.
+	BaseURL string `json:"base_url"`
+	// CredentialEnv names the variable that holds the key, if there is one.
+	CredentialEnv string `json:"credential_env,omitempty"`
+
+	Temperature     *float64 `json:"temperature,omitempty"`
+	ReasoningEffort string   `json:"reasoning_effort,omitempty"`
+	MaxOutputTokens int      `json:"max_output_tokens,omitempty"`
+	ContextWindow   int      `json:"context_window,omitempty"`
+}
+
+// Request is everything a model sees in one step.
+type Request struct {
+	Model Model
+	// Key is the credential; none is sent when it is empty.
+	Key      string
+	System   string
+	Tools    []Tool
+	Messages []Message
+	// CacheKey is the same for every step of a conversation.
+	CacheKey string
+	// OnText, if set, receives the reply's text as it arrives, on the
+	// goroutine that called Complete.
+	OnText func(delta string)
+}
+
+// Tool is a tool as the model sees it. Name matches ^[a-zA-Z0-9_-]{1,64}$ and
+// Schema is an object schema that every wire accepts.
+type Tool struct {
+	Name        string
+	Description string
+	Schema      json.RawMessage
+}
+
+// Role says who wrote a message.
+type Role string
+
+// The roles.
+const (
+	RoleUser      Role = "user"
+	RoleAssistant Role = "assistant"
+	RoleTool      Role = "tool"
+)
+
+// Message is one entry of a conversation. An assistant message with calls is
+// followed by one tool message per call, in call order. User messages may
+// follow one another, or follow tool messages.
+type Message struct {
+	Role Role
+	Text string
+
+	// Calls and Raw belong to assistant messages. Raw, if set, is a
+	// [Reply.Raw] from the same model, and is sent in place of Text and Calls.
+	Calls []Call
+	Raw   json.RawMessage
+
+	// The rest belong to tool messages.
+	CallID   string
+	ToolName string
+	IsError  bool
+	Images   []Image
+}
+
+// Call is a tool call as the model wrote it: Name may be unknown and Arguments
+// may not parse. ID is never empty and is distinct within a conversation.
+type Call struct {
+	ID        string
+	Name      string
+	Arguments string
+}
+
+// Image is a picture in a tool result.
+type Image struct {
+	MediaType string `json:"media_type"`
+	Data      []byte `json:"data"`
+}
+
+// Reply is a model's answer.
+type Reply struct {
+	Text  string
+	Calls []Call
+	// Raw is the reply in the wire's own form, reasoning included. It is empty
+	// when Text and Calls say it all.
+	Raw   json.RawMessage
+	Usage Usage
+}
+
+// Usage counts tokens. Input includes Cached, and Output includes reasoning.
+type Usage struct {
+	Input, Cached, Output int
+}
+
+// Class says what a caller can do about an [Error].
+type Class int
+
+// The classes.
+const (
+	// Transient failures may pass if the same request is sent again.
+	Transient Class = iota + 1
+	// BadReply is a reply that was empty, cut off, refused or too large.
+	BadReply
+	// StaleReasoning means the request may pass without its Raw messages.
+	StaleReasoning
+	// ContextLimit means the conversation does not fit the model.
+	ContextLimit
+	// Quota means the account's credit or spending limit is used up.
+	Quota
+	// Invalid means the provider refused the request or the key for good.
+	Invalid
+)
+
+// Error is a classified failure.
+type Error struct {
+	Class Class
+	// Message has the provider's own words and, where one is known, the remedy.
+	Message string
+	// RetryAfter is how long the provider asked the caller to wait, or zero.
+	RetryAfter time.Duration
+}
+
+func (e *Error) Error() string { return e.Message }
