@@ -1,0 +1,134 @@
+package workspace
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Transport is how a server is reached.
+type Transport string
+
+// The transports.
+const (
+	Stdio Transport = "stdio"
+	HTTP  Transport = "http"
+	SSE   Transport = "sse"
+)
+
+// Server is the definition of a child MCP server.
+type Server struct {
+	Name      string
+	Transport Transport
+
+	Command string
+	Args    []string
+	Env     map[string]string
+	// Cwd is relative to the workspace unless it is absolute.
+	Cwd string
+
+	URL     string
+	Headers map[string]string
+
+	// Timeout bounds one call.
+	Timeout time.Duration
+}
+
+// Variables returns the sorted names of the server's ${NAME}s.
+func (s Server) Variables() []string {
+	var names []string
+	for _, text := range s.texts() {
+		for _, p := range placeholders(text) {
+			names = append(names, p.name)
+		}
+	}
+	return sortedSet(names)
+}
+
+// Expand returns a copy of the server with ${NAME} and ${NAME:-default}
+// replaced. A value is never expanded again, and $NAME is left alone. The
+// error names every variable that is unset and has no default.
+func (s Server) Expand(lookup func(string) (string, bool)) (Server, error) {
+	var unset []string
+	expanded := s.mapTexts(func(text string) string {
+		value, missing := expand(text, lookup)
+		unset = append(unset, missing...)
+		return value
+	})
+	if unset = sortedSet(unset); len(unset) > 0 {
+		return Server{}, fmt.Errorf(
+			"server %q needs %s, which errand's environment lacks: export it before starting errand "+
+				"(in an MCP client, add it to errand's env), or give a default as ${%s:-value}",
+			s.Name, strings.Join(unset, ", "), unset[0])
+	}
+	return expanded, nil
+}
+
+// texts returns every field that may hold a placeholder.
+func (s Server) texts() []string {
+	texts := append([]string{s.Command, s.Cwd, s.URL}, s.Args...)
+	texts = slices.AppendSeq(texts, maps.Values(s.Env))
+	return slices.AppendSeq(texts, maps.Values(s.Headers))
+}
+
+// mapTexts returns a deep copy with f applied to each of [Server.texts].
+func (s Server) mapTexts(f func(string) string) Server {
+	s.Command, s.Cwd, s.URL = f(s.Command), f(s.Cwd), f(s.URL)
+	s.Args, s.Env, s.Headers = slices.Clone(s.Args), maps.Clone(s.Env), maps.Clone(s.Headers)
+	for i, arg := range s.Args {
+		s.Args[i] = f(arg)
+	}
+	for _, values := range []map[string]string{s.Env, s.Headers} {
+		for name, value := range values {
+			values[name] = f(value)
+		}
+	}
+	return s
+}
+
+const variablePattern = `[A-Za-z_][A-Za-z0-9_]*`
+
+var placeholderSyntax = regexp.MustCompile(`\$\{(` + variablePattern + `)(:-[^{}]*)?\}`)
+
+// placeholder is one ${name} or ${name:-fallback}.
+type placeholder struct {
+	name, fallback string
+	hasFallback    bool
+}
+
+func parsePlaceholder(match string) placeholder {
+	name, fallback, hasFallback := strings.Cut(match[len("${"):len(match)-len("}")], ":-")
+	return placeholder{name, fallback, hasFallback}
+}
+
+func placeholders(text string) []placeholder {
+	var found []placeholder
+	for _, match := range placeholderSyntax.FindAllString(text, -1) {
+		found = append(found, parsePlaceholder(match))
+	}
+	return found
+}
+
+// value follows the shell: the fallback also stands in for an empty variable.
+func (p placeholder) value(lookup func(string) (string, bool)) (string, bool) {
+	value, set := lookup(p.name)
+	if value == "" && p.hasFallback {
+		return p.fallback, true
+	}
+	return value, set
+}
+
+func expand(text string, lookup func(string) (string, bool)) (expanded string, unset []string) {
+	expanded = placeholderSyntax.ReplaceAllStringFunc(text, func(match string) string {
+		p := parsePlaceholder(match)
+		value, ok := p.value(lookup)
+		if !ok {
+			unset = append(unset, p.name)
+		}
+		return value
+	})
+	return expanded, unset
+}

@@ -1,0 +1,2 @@
+// Package workspace reads a workspace's agent files, skills and settings.
+package workspace
