@@ -1,0 +1,139 @@
+package providers
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/http"
+)
+
+const (
+	// anthropicVersion is the one that compatible servers know too.
+	anthropicVersion = "2023-06-01"
+	// defaultAnthropicOutput fills max_tokens, which this wire requires.
+	defaultAnthropicOutput = 16384
+)
+
+type anthropicRequest struct {
+	Model        string   `json:"model"`
+	Stream       bool     `json:"stream"`
+	MaxTokens    int      `json:"max_tokens"`
+	Temperature  *float64 `json:"temperature,omitempty"`
+	OutputConfig effort   `json:"output_config,omitzero"`
+	// Cache follows the end of the conversation, so no message needs a marker.
+	Cache    cacheControl       `json:"cache_control"`
+	Tools    []anthropicTool    `json:"tools,omitempty"`
+	System   []anthropicBlock   `json:"system,omitempty"`
+	Messages []anthropicMessage `json:"messages"`
+}
+
+type cacheControl struct {
+	Type string `json:"type"`
+}
+
+type anthropicTool struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description,omitempty"`
+	Schema      json.RawMessage `json:"input_schema"`
+}
+
+type anthropicMessage struct {
+	Role Role `json:"role"`
+	// Content holds anthropicBlocks and raw blocks.
+	Content []any `json:"content"`
+}
+
+// anthropicBlock has the fields of text, tool_use, tool_result and image blocks.
+type anthropicBlock struct {
+	Type  string       `json:"type"`
+	Text  string       `json:"text,omitempty"`
+	Cache cacheControl `json:"cache_control,omitzero"`
+
+	ID    string          `json:"id,omitempty"`
+	Name  string          `json:"name,omitempty"`
+	Input json.RawMessage `json:"input,omitempty"`
+
+	ToolUseID string           `json:"tool_use_id,omitempty"`
+	Content   []anthropicBlock `json:"content,omitempty"`
+	IsError   bool             `json:"is_error,omitempty"`
+
+	Source *anthropicImage `json:"source,omitempty"`
+}
+
+type anthropicImage struct {
+	Type string `json:"type"`
+	Image
+}
+
+func setAnthropicHeaders(header http.Header, req Request) {
+	header.Set("Anthropic-Version", anthropicVersion)
+	if req.Key != "" {
+		header.Set("X-Api-Key", req.Key)
+	}
+	// Compatible servers read one header or the other, so they get both.
+	if req.Model.Provider == "anthropic" {
+		header.Del("Authorization")
+	}
+}
+
+func encodeAnthropic(req Request) (any, error) {
+	marker := cacheControl{"ephemeral"}
+	body := anthropicRequest{
+		Model:        req.Model.Name,
+		Stream:       true,
+		MaxTokens:    anthropicMaxTokens(req.Model),
+		Temperature:  req.Model.Temperature,
+		OutputConfig: effort{req.Model.ReasoningEffort},
+		Cache:        marker,
+	}
+	for _, tool := range req.Tools {
+		body.Tools = append(body.Tools, anthropicTool(tool))
+	}
+	if !isBlank(req.System) {
+		// This marker lets every session of an agent share its tools and prompt.
+		body.System = []anthropicBlock{{Type: "text", Text: req.System, Cache: marker}}
+	}
+	for _, m := range req.Messages {
+		blocks, err := anthropicBlocks(m)
+		if err != nil {
+			return nil, err
+		}
+		role := RoleUser
+		if m.Role == RoleAssistant {
+			role = RoleAssistant
+		}
+		// All results of a turn must be in one message.
+		if last := len(body.Messages) - 1; last >= 0 && body.Messages[last].Role == role {
+			body.Messages[last].Content = append(body.Messages[last].Content, blocks...)
+			continue
+		}
+		body.Messages = append(body.Messages, anthropicMessage{role, blocks})
+	}
+	return body, nil
+}
+
+// anthropicMaxTokens leaves room for the prompt in a window known to be small.
+func anthropicMaxTokens(model Model) int {
+	return cmp.Or(model.MaxOutputTokens, min(model.ContextWindow/4, defaultAnthropicOutput), defaultAnthropicOutput)
+}
+
+func anthropicBlocks(m Message) ([]any, error) {
+	if len(m.Raw) > 0 {
+		return appendRaw(nil, m.Raw)
+	}
+	text := anthropicBlock{Type: "text", Text: m.Text}
+	if m.Role == RoleTool {
+		result := anthropicBlock{Type: "tool_result", ToolUseID: m.CallID, IsError: m.IsError, Content: []anthropicBlock{text}}
+		for _, image := range m.Images {
+			result.Content = append(result.Content, anthropicBlock{Type: "image", Source: &anthropicImage{"base64", image}})
+		}
+		return []any{result}, nil
+	}
+	var blocks []any
+	if !isBlank(m.Text) {
+		blocks = append(blocks, text)
+	}
+	for _, call := range m.Calls {
+		blocks = append(blocks, anthropicBlock{Type: "tool_use", ID: call.ID, Name: call.Name, Input: json.RawMessage(call.Arguments)})
+	}
+	return blocks, nil
+}

@@ -1,0 +1,149 @@
+package providers
+
+import (
+	"encoding/json"
+	"net/url"
+	"strings"
+)
+
+// geminiForeignCall tells Gemini that a call has no signature because another
+// model made it.
+const geminiForeignCall = `{"google":{"thought_signature":"skip_thought_signature_validator"}}`
+
+type chatRequest struct {
+	Model         string `json:"model"`
+	Stream        bool   `json:"stream"`
+	StreamOptions struct {
+		IncludeUsage bool `json:"include_usage"`
+	} `json:"stream_options"`
+	CacheKey            string     `json:"prompt_cache_key,omitempty"`
+	Temperature         *float64   `json:"temperature,omitempty"`
+	ReasoningEffort     string     `json:"reasoning_effort,omitempty"`
+	MaxTokens           int        `json:"max_tokens,omitempty"`
+	MaxCompletionTokens int        `json:"max_completion_tokens,omitempty"`
+	Tools               []chatTool `json:"tools,omitempty"`
+	// Messages holds chatMessages, chatImages and raw messages.
+	Messages []any `json:"messages"`
+}
+
+type chatTool struct {
+	Type     string `json:"type"`
+	Function struct {
+		Name        string          `json:"name"`
+		Description string          `json:"description"`
+		Schema      json.RawMessage `json:"parameters"`
+	} `json:"function"`
+}
+
+type chatMessage struct {
+	Role    Role       `json:"role"`
+	Content string     `json:"content"`
+	Calls   []chatCall `json:"tool_calls,omitempty"`
+	CallID  string     `json:"tool_call_id,omitempty"`
+}
+
+type chatCall struct {
+	ID       string          `json:"id"`
+	Type     string          `json:"type"`
+	Function chatFunction    `json:"function"`
+	Extra    json.RawMessage `json:"extra_content,omitempty"`
+}
+
+type chatFunction struct {
+	Name      string    `json:"name"`
+	Arguments looseText `json:"arguments"`
+}
+
+type chatImages struct {
+	Role    Role       `json:"role"`
+	Content []chatPart `json:"content"`
+}
+
+type chatPart struct {
+	Type  string  `json:"type"`
+	Text  string  `json:"text,omitempty"`
+	Image chatURL `json:"image_url,omitzero"`
+}
+
+type chatURL struct {
+	URL string `json:"url"`
+}
+
+func encodeChat(req Request) (any, error) {
+	base, err := url.Parse(req.Model.BaseURL)
+	if err != nil {
+		return nil, err
+	}
+	host := strings.ToLower(base.Hostname())
+	body := chatRequest{
+		Model:           req.Model.Name,
+		Stream:          true,
+		Temperature:     req.Model.Temperature,
+		ReasoningEffort: req.Model.ReasoningEffort,
+		Messages:        chatMessages(req, host == "generativelanguage.googleapis.com"),
+	}
+	body.StreamOptions.IncludeUsage = true
+	// OpenAI refuses the old name for newer models; others refuse fields they don't know.
+	switch {
+	case host == "api.openai.com":
+		body.MaxCompletionTokens, body.CacheKey = req.Model.MaxOutputTokens, cacheKey(req)
+	case strings.HasSuffix(host, ".openai.azure.com"):
+		body.MaxCompletionTokens = req.Model.MaxOutputTokens
+	default:
+		body.MaxTokens = req.Model.MaxOutputTokens
+	}
+	for _, tool := range req.Tools {
+		body.Tools = append(body.Tools, newChatTool(tool))
+	}
+	return body, nil
+}
+
+func newChatTool(tool Tool) chatTool {
+	out := chatTool{Type: "function"}
+	out.Function.Name, out.Function.Description, out.Function.Schema = tool.Name, tool.Description, tool.Schema
+	return out
+}
+
+func chatMessages(req Request, isGemini bool) []any {
+	var out []any
+	if req.System != "" {
+		out = append(out, chatMessage{Role: "system", Content: req.System})
+	}
+	var images []chatPart
+	for i, m := range req.Messages {
+		switch {
+		case len(m.Raw) > 0:
+			out = append(out, m.Raw)
+		case m.Role == RoleTool:
+			out = append(out, chatMessage{Role: m.Role, Content: resultText(m), CallID: m.CallID})
+			images = append(images, chatImageParts(m)...)
+		default:
+			message := chatMessage{Role: m.Role, Content: m.Text}
+			for _, call := range m.Calls {
+				message.Calls = append(message.Calls, chatCall{ID: call.ID, Type: "function", Function: chatFunction{call.Name, looseText(call.Arguments)}})
+			}
+			if isGemini && len(message.Calls) > 0 {
+				message.Calls[0].Extra = json.RawMessage(geminiForeignCall)
+			}
+			out = append(out, message)
+		}
+		// Results are text only, so their images follow the last of them.
+		moreResults := i+1 < len(req.Messages) && req.Messages[i+1].Role == RoleTool
+		if len(images) > 0 && !moreResults {
+			out = append(out, chatImages{RoleUser, images})
+			images = nil
+		}
+	}
+	return out
+}
+
+func chatImageParts(m Message) []chatPart {
+	if len(m.Images) == 0 {
+		return nil
+	}
+	parts := []chatPart{{Type: "text", Text: "Images returned by tool call " + m.CallID + ":"}}
+	for _, image := range m.Images {
+		parts = append(parts, chatPart{Type: "image_url", Image: chatURL{dataURL(image)}})
+	}
+	return parts
+}

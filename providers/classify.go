@@ -1,0 +1,180 @@
+package providers
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"unicode"
+)
+
+// maxQuoteBytes bounds a provider's words in an [Error].
+const maxQuoteBytes = 1024
+
+// What providers say, in lower case, when the status alone would mislead.
+var (
+	quotaPhrases = []string{
+		"insufficient_quota", "credit_balance_exhausted", "spend_limit_exceeded", "usage_limit_exceeded",
+		"spend_limit_reached", "billing_error", "payment_required", "credit balance is too low", "api usage limits",
+		"perday", // in the name of Gemini's daily quotas
+	}
+	contextPhrases = []string{
+		"context_length_exceeded", "exceeds the context window", "prompt is too long", "maximum context length",
+		"input token count", "exceed_context_size_error", "exceeds the available context size",
+		"context size has been exceeded", "than the context length", "exceeds the context length",
+		"exceed context limit", "request too large", "request_too_large",
+	}
+	reasoningPhrases = []string{
+		"bound to a different conversation", "encrypted", "signature", "thinking", "reasoning", "item with id",
+	}
+	refusalPhrases = []string{"content_filter", "content_policy"}
+	keyPhrases     = []string{"authentication", "invalid_api_key", "api key not valid"}
+	invalidPhrases = []string{"invalid_request", "invalid_prompt", "permission_", "not_found"}
+)
+
+// classify turns any failure of a call into an [Error].
+func classify(req Request, err error) *Error {
+	if classified, ok := errors.AsType[*Error](err); ok {
+		return classified
+	}
+	if errors.Is(err, errTooLarge) {
+		return errorf(BadReply, "the reply is larger than %d MiB; set max_output_tokens, or ask for less at once", MaxReplyBytes>>20)
+	}
+	f, ok := errors.AsType[*fault](err)
+	if !ok {
+		return connectionError(req, err)
+	}
+
+	class, remedy := diagnose(req, f)
+	message := origin(req.Model) + " reported an error"
+	if f.status != 0 {
+		message = fmt.Sprintf("%s answered %d", origin(req.Model), f.status)
+	}
+	if words := quote(f.message, req.Key); words != "" {
+		message += ": " + strings.TrimSuffix(words, ".")
+	}
+	if remedy != "" {
+		message += "; " + remedy
+	}
+	return &Error{Class: class, Message: message, RetryAfter: f.retryAfter()}
+}
+
+func diagnose(req Request, f *fault) (class Class, remedy string) {
+	switch {
+	case f.status == http.StatusPaymentRequired || f.mentions(quotaPhrases...):
+		return Quota, "add credit or raise the account's limit"
+	case f.status == http.StatusRequestEntityTooLarge || f.mentions(contextPhrases...):
+		return ContextLimit, contextRemedy(req.Model)
+	case isTransient(f):
+		return Transient, ""
+	case f.status == http.StatusUnauthorized || f.mentions(keyPhrases...):
+		return Invalid, keyRemedy(req)
+	case f.mentions(refusalPhrases...):
+		return BadReply, "reword the message"
+	case hasRaw(req) && f.mentions(reasoningPhrases...):
+		return StaleReasoning, ""
+	default:
+		return Invalid, requestRemedy(req, f)
+	}
+}
+
+func isTransient(f *fault) bool {
+	switch f.header.Get("X-Should-Retry") {
+	case "true":
+		return true
+	case "false":
+		return false
+	}
+	switch f.status {
+	case 0:
+		// The request was accepted, so it is not to blame unless the provider says so.
+		return !f.mentions(invalidPhrases...) && !f.mentions(keyPhrases...) && !f.mentions(refusalPhrases...) &&
+			!f.mentions("invalid_encrypted_content")
+	case http.StatusRequestTimeout, http.StatusConflict, http.StatusTooManyRequests:
+		return true
+	default:
+		return f.status >= http.StatusInternalServerError
+	}
+}
+
+func requestRemedy(req Request, f *fault) string {
+	switch {
+	case f.status == http.StatusOK:
+		return fmt.Sprintf("that is not a %s stream, so check base_url and api", req.Model.Wire)
+	case f.status/100 == 3:
+		target, _, _ := strings.Cut(f.header.Get("Location"), "?")
+		return fmt.Sprintf("errand does not follow redirects, so correct base_url (this one led to %s)", quote(target, req.Key))
+	case f.status == http.StatusForbidden:
+		return keyRemedy(req)
+	case f.status == http.StatusNotFound && req.Model.Wire == Ollama && f.mentions("model"):
+		return fmt.Sprintf("run `ollama pull %s`", req.Model.Name)
+	case f.status == http.StatusNotFound && f.mentions("model"):
+		return "check the model's name"
+	case f.status == http.StatusNotFound || f.status == http.StatusMethodNotAllowed:
+		return "check base_url and api"
+	case f.mentions("does not support tools"):
+		return "use a model that can call tools"
+	case f.mentions("does not support thinking"):
+		return "remove reasoning_effort"
+	}
+	return ""
+}
+
+func keyRemedy(req Request) string {
+	if req.Model.CredentialEnv == "" {
+		return "if the server needs a key, name its variable in credential_env"
+	}
+	return "check the key in " + req.Model.CredentialEnv
+}
+
+func contextRemedy(model Model) string {
+	if model.Wire == Ollama {
+		return "raise context_window and start a new session"
+	}
+	return "start a new session with less to read, or use a model that takes more"
+}
+
+func connectionError(req Request, err error) *Error {
+	// net/http quotes the whole address, whose query may hold a secret.
+	if wrapped, ok := errors.AsType[*url.Error](err); ok {
+		err = wrapped.Err
+	}
+	words := quote(err.Error(), req.Key)
+	if op, ok := errors.AsType[*net.OpError](err); !ok || op.Op != "dial" {
+		return errorf(Transient, "no complete reply from %s: %s", origin(req.Model), words)
+	}
+	remedy := "check the address and the network, and that the server is running"
+	if req.Model.Wire == Ollama {
+		remedy = "check the address, and that `ollama serve` is running"
+	}
+	return errorf(Transient, "cannot reach %s: %s; %s", origin(req.Model), words, remedy)
+}
+
+// origin is the address of a call without the parts that may hold a secret.
+func origin(model Model) string {
+	address, err := endpoint(model)
+	if err != nil {
+		return model.Provider
+	}
+	address.User, address.RawQuery = nil, ""
+	return address.String()
+}
+
+// quote makes a provider's words one bounded, printable line without the key.
+func quote(words, key string) string {
+	if key != "" {
+		words = strings.ReplaceAll(words, key, "[redacted]")
+	}
+	isGap := func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }
+	words = strings.Join(strings.FieldsFunc(words, isGap), " ")
+	if len(words) > maxQuoteBytes {
+		words = words[:maxQuoteBytes] + "…"
+	}
+	return strings.ToValidUTF8(words, "")
+}
+
+func errorf(class Class, format string, args ...any) *Error {
+	return &Error{Class: class, Message: fmt.Sprintf(format, args...)}
+}

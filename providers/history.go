@@ -1,0 +1,122 @@
+package providers
+
+import (
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+const maxNameLength = 64
+
+var (
+	unportable = regexp.MustCompile(`[^a-zA-Z0-9_-]`)
+	imageTypes = []string{"image/png", "image/jpeg", "image/gif", "image/webp"}
+)
+
+// portableHistory rewrites what any provider would refuse. Each message is
+// rewritten alone, so that later ones never change the prefix.
+func portableHistory(messages []Message) []Message {
+	out := make([]Message, 0, len(messages))
+	for _, m := range messages {
+		switch m.Role {
+		case RoleAssistant:
+			if isBlank(m.Text) && len(m.Calls) == 0 && len(m.Raw) == 0 {
+				continue
+			}
+			m.Calls = portableCalls(m.Calls)
+		case RoleTool:
+			m = portableResult(m)
+		default:
+			if isBlank(m.Text) {
+				m.Text = "(empty message)"
+			}
+		}
+		out = append(out, m)
+	}
+	return out
+}
+
+// portableCalls returns calls with valid names and ids, and an object for
+// arguments. Arguments that are no object stay in view, inside one.
+func portableCalls(calls []Call) []Call {
+	out := make([]Call, len(calls))
+	for i, call := range calls {
+		arguments := strings.TrimSpace(call.Arguments)
+		switch {
+		case arguments == "":
+			arguments = "{}"
+		case arguments[0] != '{' || !json.Valid([]byte(arguments)):
+			arguments = fmt.Sprintf(`{"invalid_arguments":%s}`, mustJSON(arguments))
+		}
+		out[i] = Call{ID: portableName(call.ID), Name: portableName(call.Name), Arguments: arguments}
+	}
+	return out
+}
+
+func portableResult(m Message) Message {
+	m.CallID, m.ToolName = portableName(m.CallID), portableName(m.ToolName)
+	images := m.Images
+	m.Images = nil
+	for _, image := range images {
+		if slices.Contains(imageTypes, image.MediaType) && len(image.Data) > 0 && len(image.Data) <= MaxImageBytes {
+			m.Images = append(m.Images, image)
+			continue
+		}
+		m.Text += fmt.Sprintf("\n[image left out (%q, %d bytes): a model takes PNG, JPEG, GIF or WebP of up to %d bytes]",
+			image.MediaType, len(image.Data), MaxImageBytes)
+	}
+	if isBlank(m.Text) {
+		m.Text = "(no text)"
+	}
+	return m
+}
+
+func isPortable(name string) bool {
+	return name != "" && len(name) <= maxNameLength && !unportable.MatchString(name)
+}
+
+// portableName makes a name or id valid on every wire. A digest keeps the
+// changed ones distinct from one another and from real tools.
+func portableName(name string) string {
+	if isPortable(name) {
+		return name
+	}
+	digest := sha256.Sum256([]byte(name))
+	suffix := fmt.Sprintf("_%x", digest[:4])
+	stem := unportable.ReplaceAllString(name, "_")
+	return stem[:min(len(stem), maxNameLength-len(suffix))] + suffix
+}
+
+// resultText is a tool result for a wire that has no error flag.
+func resultText(m Message) string {
+	if m.IsError {
+		return "Error: " + m.Text
+	}
+	return m.Text
+}
+
+func dataURL(image Image) string {
+	return "data:" + image.MediaType + ";base64," + base64.StdEncoding.EncodeToString(image.Data)
+}
+
+// appendRaw appends the elements of a Raw that is a JSON array.
+func appendRaw(list []any, raw json.RawMessage) ([]any, error) {
+	var elements []json.RawMessage
+	if err := json.Unmarshal(raw, &elements); err != nil {
+		return nil, err
+	}
+	for _, element := range elements {
+		list = append(list, element)
+	}
+	return list, nil
+}
+
+func hasRaw(req Request) bool {
+	return slices.ContainsFunc(req.Messages, func(m Message) bool { return len(m.Raw) > 0 })
+}
+
+func isBlank(text string) bool { return strings.TrimSpace(text) == "" }

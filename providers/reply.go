@@ -1,0 +1,139 @@
+package providers
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/rand"
+	"encoding/json"
+	"io"
+	"strings"
+)
+
+// A decoder folds the events of one stream into an answer.
+type decoder interface {
+	// event takes the next event and reports whether it was the last.
+	event(data []byte) (last bool, err error)
+	// calls returns the calls as the model wrote them, once the stream is over.
+	calls() []Call
+	// raw returns the finished reply for replay, with these calls in place of
+	// its own, or nil when text and calls say it all.
+	raw(calls []Call) json.RawMessage
+}
+
+// An ending says why a model stopped.
+type ending int
+
+const (
+	unfinished ending = iota
+	finished
+	cutOff
+	refused
+	windowFull
+	paused
+)
+
+// answer is a reply in the making.
+type answer struct {
+	text   strings.Builder
+	onText func(string)
+	usage  Usage
+	ending ending
+	// reason is the provider's own word on a cut or a refusal.
+	reason string
+}
+
+func (a *answer) addText(delta string) {
+	a.text.WriteString(delta)
+	if a.onText != nil && delta != "" {
+		a.onText(delta)
+	}
+}
+
+// replaceText sets the whole text, and passes it on if no delta has come.
+func (a *answer) replaceText(text string) {
+	if a.text.Len() > 0 {
+		a.onText = nil
+	}
+	a.text.Reset()
+	a.addText(text)
+}
+
+func decode(wire wire, req Request, stream io.Reader) (Reply, error) {
+	a := &answer{onText: req.OnText}
+	d := wire.newDecoder(a)
+	if err := feed(d, wire.framing, stream); err != nil {
+		return Reply{Usage: a.usage}, err
+	}
+	calls := identify(d.calls(), req.Messages)
+	if err := a.check(req, calls); err != nil {
+		return Reply{Usage: a.usage}, err
+	}
+	return Reply{Text: a.text.String(), Calls: calls, Raw: d.raw(portableCalls(calls)), Usage: a.usage}, nil
+}
+
+func feed(d decoder, f framing, stream io.Reader) error {
+	for data, err := range f.events(stream) {
+		if err != nil {
+			return err
+		}
+		data = bytes.ToValidUTF8(bytes.TrimSpace(data), []byte("\uFFFD"))
+		if len(data) == 0 {
+			continue
+		}
+		if last, err := d.event(data); last || err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// check refuses a reply that is not whole, even if its calls parse.
+func (a *answer) check(req Request, calls []Call) error {
+	reason := quote(a.reason, req.Key)
+	switch {
+	case a.ending == unfinished:
+		return io.ErrUnexpectedEOF
+	case a.ending == cutOff:
+		return errorf(BadReply, "the reply was cut off (%s); %s", reason, cutOffRemedy(req.Model, a.usage))
+	case a.ending == refused:
+		return errorf(BadReply, "the model refused to answer (%s); reword the message", reason)
+	case a.ending == windowFull:
+		return errorf(ContextLimit, "the reply was cut off (%s); %s", reason, contextRemedy(req.Model))
+	case len(calls) > 0:
+		return nil
+	case a.ending == paused:
+		return errorf(Transient, "the model stopped before its answer (%s)", reason)
+	case isBlank(a.text.String()):
+		return errorf(BadReply, "the model's reply was empty; ask again, or use another model")
+	}
+	return nil
+}
+
+func cutOffRemedy(model Model, usage Usage) string {
+	// Ollama has no output limit of its own, so short of ours the window was full.
+	if model.Wire == Ollama && (model.MaxOutputTokens == 0 || usage.Output < model.MaxOutputTokens) {
+		return "raise context_window, or ask for less at once"
+	}
+	return "raise max_output_tokens, or ask for less at once"
+}
+
+// identify gives a new id to each call whose own is missing, not portable, or
+// already used in the conversation.
+func identify(calls []Call, history []Message) []Call {
+	used := map[string]bool{}
+	for _, m := range history {
+		for _, call := range m.Calls {
+			used[call.ID] = true
+		}
+	}
+	var out []Call
+	for _, call := range calls {
+		if used[call.ID] || !isPortable(call.ID) {
+			call.ID = "call_" + rand.Text()
+		}
+		used[call.ID] = true
+		call.Arguments = cmp.Or(strings.TrimSpace(call.Arguments), "{}")
+		out = append(out, call)
+	}
+	return out
+}
