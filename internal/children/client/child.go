@@ -1,0 +1,119 @@
+package client
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"errand/internal/process"
+)
+
+const (
+	// exitGrace is how long a child has to exit, first after the end of its
+	// stdin and again after SIGTERM.
+	exitGrace = 600 * time.Millisecond
+	// drainGrace is how long output is read after the exit, in case a process
+	// that left the group holds the pipes.
+	drainGrace = 500 * time.Millisecond
+)
+
+// child is a server's process and everything that it starts.
+type child struct {
+	cmd    *exec.Cmd
+	group  *process.Group
+	stdin  io.WriteCloser
+	stdout *os.File
+	stderr *tail
+	exited chan struct{}
+	// signalled is set if errand, and not the child, chose the exit status.
+	signalled bool
+}
+
+func startChild(t target, config Config) (*child, error) {
+	cmd, err := command(t, config)
+	if err != nil {
+		return nil, err
+	}
+	// Unlike StdoutPipe's, this pipe can still be read after Wait.
+	stdout, childEnd, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer childEnd.Close()
+
+	c := &child{cmd: cmd, stdout: stdout, stderr: newTail(t.secrets), exited: make(chan struct{})}
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = childEnd, c.stderr, drainGrace
+	if c.stdin, err = cmd.StdinPipe(); err == nil {
+		c.group, err = process.Start(cmd)
+	}
+	if err != nil {
+		_ = stdout.Close()
+		if failure, ok := errors.AsType[*fs.PathError](err); ok {
+			err = failure.Err // the path may hold a variable's value
+		}
+		return nil, fmt.Errorf("cannot run %q: %w", t.written.Command, err)
+	}
+	go c.wait()
+	return c, nil
+}
+
+func command(t target, config Config) (*exec.Cmd, error) {
+	server := t.expanded
+	env := process.Environment(config.LookupEnv)
+	for _, name := range slices.Sorted(maps.Keys(server.Env)) {
+		env = append(env, name+"="+server.Env[name])
+	}
+	dir := server.Cwd
+	if !filepath.IsAbs(dir) {
+		dir = filepath.Join(config.Dir, dir)
+	}
+	cmd, err := process.Command(server.Command, server.Args, dir, env)
+	switch {
+	case err == nil:
+		return cmd, nil
+	case server.Cwd != t.written.Cwd:
+		return nil, fmt.Errorf("cannot run %q in %q: check that the folder exists and that the program is installed",
+			t.written.Command, t.written.Cwd)
+	case server.Command != t.written.Command:
+		return nil, fmt.Errorf("cannot run %q: check that it names an installed program, and that cwd exists",
+			t.written.Command)
+	}
+	return nil, err // it quotes the command and the folder, which hold no variable
+}
+
+func (c *child) wait() {
+	_ = c.cmd.Wait() // status reports it
+	c.group.Kill()
+	time.AfterFunc(drainGrace, func() { _ = c.stdout.Close() })
+	close(c.exited)
+}
+
+// stop ends the child as gently as it allows, and waits for that.
+func (c *child) stop() {
+	_ = c.stdin.Close()
+	for _, signal := range []func(){c.group.Terminate, c.group.Kill} {
+		select {
+		case <-c.exited:
+			return
+		case <-time.After(exitGrace):
+			c.signalled = true
+			signal()
+		}
+	}
+	<-c.exited
+}
+
+// status describes, after stop, a failure that was the child's own.
+func (c *child) status() string {
+	if state := c.cmd.ProcessState; state != nil && !state.Success() && !c.signalled {
+		return " (" + state.String() + ")"
+	}
+	return ""
+}

@@ -1,0 +1,136 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+const (
+	// newVersion has no session: each request describes the client.
+	newVersion = "2026-07-28"
+	// oldVersion is the last that opens with initialize.
+	oldVersion     = "2025-11-25"
+	tasksExtension = "io.modelcontextprotocol/tasks"
+
+	// discoverPatience is how long server/discover is the only question asked.
+	discoverPatience = time.Second
+	// discoverGrace is how far its answer may trail that of initialize.
+	discoverGrace = 300 * time.Millisecond
+)
+
+// era is which protocol a server is known to speak.
+type era int
+
+const (
+	eraUnknown era = iota
+	eraOld
+	eraNew
+)
+
+// capabilities is the part of either side's that errand writes or reads.
+type capabilities struct {
+	Extensions map[string]json.RawMessage `json:"extensions,omitempty"`
+}
+
+// handshake settles the protocol version, and the era to assume next time.
+func (c *Conn) handshake(ctx context.Context, known era) error {
+	if known == eraOld {
+		return c.initialize(ctx)
+	}
+	asking, cancel := context.WithCancel(ctx)
+	defer cancel()
+	discovered := make(chan error, 1)
+	go func() { discovered <- c.discover(asking) }()
+
+	var impatient <-chan time.Time
+	if known == eraUnknown {
+		impatient = time.After(discoverPatience)
+	}
+	select {
+	case <-impatient:
+		return c.askBothWays(ctx, discovered)
+	case err := <-discovered:
+		if err == nil {
+			c.version, c.nextEra = newVersion, eraNew
+			return nil
+		}
+	}
+	// A prompt refusal costs nothing, so the server is asked again next time.
+	err := c.initialize(ctx)
+	c.nextEra = eraUnknown
+	return err
+}
+
+// askBothWays follows an unanswered server/discover with initialize. Silence
+// cannot tell a server that ignores the question from one that is still
+// starting, but either kind answers one of the two as soon as it can.
+func (c *Conn) askBothWays(ctx context.Context, discovered <-chan error) error {
+	oldErr := c.initialize(ctx)
+	select {
+	case <-time.After(discoverGrace):
+		return oldErr
+	case err := <-discovered:
+		if err != nil {
+			return oldErr
+		}
+	}
+	c.nextEra = eraNew
+	if oldErr == nil {
+		// Some servers hold a connection to the old protocol once it was used.
+		if _, err := c.send(ctx, newVersion, methodListTools, params{}, nil); err != nil {
+			return nil
+		}
+	}
+	c.version = newVersion
+	return nil
+}
+
+func (c *Conn) discover(ctx context.Context) error {
+	raw, err := c.send(ctx, newVersion, "server/discover", params{}, nil)
+	if err != nil {
+		return err
+	}
+	var result struct {
+		SupportedVersions []string `json:"supportedVersions"`
+	}
+	if json.Unmarshal(raw, &result) != nil || !slices.Contains(result.SupportedVersions, newVersion) {
+		return errors.New("it does not speak " + newVersion)
+	}
+	return nil
+}
+
+func (c *Conn) initialize(ctx context.Context) error {
+	raw, err := c.exchange(ctx, "initialize", struct {
+		ProtocolVersion string             `json:"protocolVersion"`
+		Capabilities    capabilities       `json:"capabilities"`
+		ClientInfo      mcp.Implementation `json:"clientInfo"`
+	}{ProtocolVersion: oldVersion, ClientInfo: c.self}, nil)
+	if err != nil {
+		return err
+	}
+	var result struct {
+		ProtocolVersion string       `json:"protocolVersion"`
+		Capabilities    capabilities `json:"capabilities"`
+	}
+	if err := json.Unmarshal(raw, &result); err != nil {
+		return fmt.Errorf("its answer to initialize is not MCP: %w", err)
+	}
+	if !slices.Contains(mcp.SupportedProtocolVersions(), result.ProtocolVersion) {
+		return fmt.Errorf("it speaks MCP version %q, which errand does not: upgrade one of them", result.ProtocolVersion)
+	}
+	c.version, c.nextEra = result.ProtocolVersion, eraOld
+	if _, ok := result.Capabilities.Extensions[tasksExtension]; ok {
+		c.nextEra = eraUnknown // it knows the new protocol, so what went wrong was chance
+	}
+	if link, ok := c.link.(*httpTransport); ok {
+		link.version.Store(&result.ProtocolVersion)
+	}
+	return c.link.send(ctx, &jsonrpc.Request{Method: "notifications/initialized"}, nil)
+}

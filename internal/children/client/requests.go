@@ -1,0 +1,131 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+const (
+	methodListTools = "tools/list"
+	methodCallTool  = "tools/call"
+
+	// maxListed bounds both the tools and the pages of one server's list.
+	maxListed = 10_000
+)
+
+// Tool is a tool as its server describes it.
+type Tool struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description"`
+	Schema      json.RawMessage `json:"inputSchema"`
+}
+
+// params covers every request that errand makes after the handshake.
+type params struct {
+	Meta      meta            `json:"_meta,omitzero"`
+	Cursor    string          `json:"cursor,omitempty"`
+	Name      string          `json:"name,omitempty"`
+	Arguments json.RawMessage `json:"arguments,omitempty"`
+	TaskID    string          `json:"taskId,omitempty"`
+}
+
+type meta struct {
+	Version        string              `json:"io.modelcontextprotocol/protocolVersion,omitempty"`
+	Client         *mcp.Implementation `json:"io.modelcontextprotocol/clientInfo,omitempty"`
+	Capabilities   *capabilities       `json:"io.modelcontextprotocol/clientCapabilities,omitempty"`
+	IdempotencyKey string              `json:"errand/idempotencyKey,omitempty"`
+}
+
+// ListTools returns the server's tools, each name once.
+func (c *Conn) ListTools(ctx context.Context) ([]Tool, error) {
+	var tools []Tool
+	listed, visited := map[string]bool{}, map[string]bool{}
+	// The last page's missing cursor is the first one's, and so ends the list
+	// just as a cursor that repeats does.
+	for cursor := ""; !visited[cursor]; {
+		visited[cursor] = true
+		raw, err := c.request(ctx, methodListTools, params{Cursor: cursor}, nil)
+		if err != nil {
+			return nil, err
+		}
+		var page struct {
+			Tools      []json.RawMessage `json:"tools"`
+			NextCursor string            `json:"nextCursor"`
+		}
+		if err := json.Unmarshal(raw, &page); err != nil {
+			return nil, fmt.Errorf("its list of tools is not MCP: %w", err)
+		}
+		for _, entry := range page.Tools {
+			var tool Tool
+			_ = json.Unmarshal(entry, &tool) // a field of the wrong type stays empty
+			if tool.Name != "" && !listed[tool.Name] {
+				listed[tool.Name] = true
+				tools = append(tools, tool)
+			}
+		}
+		if len(tools) > maxListed || len(visited) > maxListed {
+			return nil, fmt.Errorf("it lists more than %d tools or pages", maxListed)
+		}
+		cursor = page.NextCursor
+	}
+	return tools, nil
+}
+
+// CallTool sends the call at most once and returns the server's result as it
+// came. See [NotSent] and [Refused] for what an error proves.
+func (c *Conn) CallTool(ctx context.Context, tool Tool, arguments json.RawMessage, idempotencyKey string) (json.RawMessage, error) {
+	if len(arguments) == 0 {
+		arguments = json.RawMessage("{}")
+	}
+	var header http.Header
+	if c.wantsRoutingHeaders() {
+		header = nameHeader(tool.Name)
+		addParamHeaders(header, tool.Schema, arguments)
+	}
+	call := params{Meta: meta{IdempotencyKey: idempotencyKey}, Name: tool.Name, Arguments: arguments}
+	result, err := c.request(ctx, methodCallTool, call, header)
+	if err != nil && !c.Alive() {
+		err = c.withLastWords(ctx, err)
+	}
+	return result, err
+}
+
+// GetTask returns the result of tasks/get.
+func (c *Conn) GetTask(ctx context.Context, id string) (json.RawMessage, error) {
+	return c.request(ctx, "tasks/get", params{TaskID: id}, nameHeader(id))
+}
+
+// CancelTask asks the server to stop a task, which may finish all the same.
+func (c *Conn) CancelTask(ctx context.Context, id string) error {
+	_, err := c.request(ctx, "tasks/cancel", params{TaskID: id}, nameHeader(id))
+	return err
+}
+
+func (c *Conn) wantsRoutingHeaders() bool {
+	_, overHTTP := c.link.(*httpTransport)
+	return overHTTP && c.version == newVersion
+}
+
+// request is send in the settled version. It ends a connection that it finds broken.
+func (c *Conn) request(ctx context.Context, method string, p params, header http.Header) (json.RawMessage, error) {
+	result, err := c.send(ctx, c.version, method, p, header)
+	if failure, ok := errors.AsType[*sendError](err); ok && failure.fatal {
+		// Only the text: what the error proves holds for this request alone.
+		c.end(errors.New(failure.Error()))
+	}
+	return result, err
+}
+
+func (c *Conn) send(ctx context.Context, version, method string, p params, header http.Header) (json.RawMessage, error) {
+	if version == newVersion {
+		p.Meta.Version = version
+		p.Meta.Client = &c.self
+		p.Meta.Capabilities = &capabilities{Extensions: map[string]json.RawMessage{tasksExtension: []byte("{}")}}
+	}
+	return c.exchange(ctx, method, p, header)
+}

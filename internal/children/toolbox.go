@@ -1,0 +1,109 @@
+package children
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"errand/internal/children/client"
+	"errand/workflow"
+)
+
+// toolbox is one turn's [workflow.Toolbox].
+type toolbox struct {
+	catalog
+	servers map[string]*server
+}
+
+func (b *toolbox) Ready(name string) bool {
+	server, ok := b.servers[name]
+	if !ok {
+		return false
+	}
+	conn := server.current()
+	return conn != nil && conn.Alive()
+}
+
+func (b *toolbox) Restart(ctx context.Context, name string) error {
+	server, err := b.server(name)
+	if err != nil {
+		return err
+	}
+	_, err = server.connection(ctx)
+	return err
+}
+
+func (b *toolbox) Call(ctx context.Context, call workflow.Call) workflow.Answer {
+	server, err := b.server(call.Server)
+	if err != nil {
+		return workflow.Answer{Outcome: workflow.NotSent, Text: err.Error()}
+	}
+	return server.call(ctx, call)
+}
+
+func (b *toolbox) Await(ctx context.Context, name, handle string) workflow.Answer {
+	server, err := b.server(name)
+	if err != nil {
+		return workflow.Answer{Outcome: workflow.Lost, Text: err.Error()}
+	}
+	return server.await(ctx, handle)
+}
+
+func (b *toolbox) Cancel(ctx context.Context, name, handle string) workflow.Answer {
+	server, err := b.server(name)
+	if err != nil {
+		return workflow.Answer{Outcome: workflow.Lost, Text: err.Error()}
+	}
+	return server.cancel(ctx, handle)
+}
+
+func (b *toolbox) Close() {
+	for _, server := range b.servers {
+		server.release()
+	}
+}
+
+func (b *toolbox) server(name string) (*server, error) {
+	server, ok := b.servers[name]
+	if !ok {
+		return nil, fmt.Errorf("the agent has no server %q", name)
+	}
+	return server, nil
+}
+
+func (s *server) call(ctx context.Context, call workflow.Call) workflow.Answer {
+	conn := s.current()
+	if conn == nil {
+		return s.failure(workflow.NotSent, "was not sent the call", client.ErrClosed)
+	}
+	limit := s.definition.Timeout
+	ctx, cancel := context.WithTimeoutCause(ctx, limit,
+		fmt.Errorf("its `timeout` of %s passed; raise it if the tool needs longer", limit))
+	defer cancel()
+
+	s.countUnanswered(conn, +1)
+	tool := client.Tool{Name: call.Tool, Schema: s.tools[call.Tool].Schema}
+	result, err := conn.CallTool(ctx, tool, call.Arguments, call.IdempotencyKey)
+
+	var answer workflow.Answer
+	switch {
+	case err == nil:
+		answer = callAnswer(result)
+	case client.NotSent(err):
+		answer = s.failure(workflow.NotSent, "was not sent the call", err)
+	case client.Refused(err):
+		answer = s.failure(workflow.Failed, "refused the call", err)
+	case ctx.Err() != nil && errors.Is(err, context.Cause(ctx)):
+		answer = s.failure(workflow.TimedOut, "did not answer in time", err)
+	default:
+		answer = s.failure(workflow.Lost, "gave no result", err)
+	}
+	if answer.Outcome != workflow.Lost && answer.Outcome != workflow.TimedOut {
+		s.countUnanswered(conn, -1)
+	}
+	return answer
+}
+
+func (s *server) failure(outcome workflow.Outcome, what string, reason error) workflow.Answer {
+	return workflow.Answer{Outcome: outcome, Text: fmt.Sprintf("server %q %s: %v", s.definition.Name, what, reason)}
+}
