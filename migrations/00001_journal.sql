@@ -1,0 +1,217 @@
+-- A workspace has sessions, and a session has tasks, one per turn. A task has
+-- messages: the input, then one reply per step that produced one. A reply has
+-- tool calls, and each attempt to send a call is a row of tool_dispatches.
+--
+-- Text is stored once. The history that a model sees is rebuilt from messages,
+-- calls and dispatches; status and resumability are read from the same rows.
+-- Times are ISO 8601 UTC text with milliseconds, so they sort as they read.
+
+-- +goose Up
+CREATE TABLE workspaces (
+    id   INTEGER PRIMARY KEY,
+    path TEXT NOT NULL UNIQUE
+);
+
+-- Each distinct agent definition that a task ran under, placeholders unexpanded.
+CREATE TABLE definitions (
+    digest TEXT PRIMARY KEY,
+    body   TEXT NOT NULL
+);
+
+CREATE TABLE sessions (
+    id           TEXT PRIMARY KEY,
+    workspace_id INTEGER NOT NULL REFERENCES workspaces (id),
+    agent        TEXT NOT NULL,
+    created_at   TEXT NOT NULL
+);
+
+CREATE TABLE tasks (
+    seq                 INTEGER PRIMARY KEY,
+    id                  TEXT NOT NULL UNIQUE,
+    session_id          TEXT NOT NULL REFERENCES sessions (id) ON DELETE CASCADE,
+    workspace_id        INTEGER NOT NULL REFERENCES workspaces (id),
+    status              TEXT NOT NULL,
+    activity            TEXT NOT NULL DEFAULT '',
+    -- A completed task has either the seq of its answer in messages, or an error.
+    answer_seq          INTEGER,
+    error_kind          TEXT,
+    error_message       TEXT,
+
+    -- Only the owner, at this epoch, may record progress.
+    owner               TEXT,
+    epoch               INTEGER NOT NULL DEFAULT 1,
+    running             BOOLEAN NOT NULL,
+    running_ms          INTEGER NOT NULL DEFAULT 0,
+    -- Owners that died while it ran, since it last made progress.
+    crashes             INTEGER NOT NULL DEFAULT 0,
+    foreground          BOOLEAN NOT NULL,
+    exclusive           BOOLEAN NOT NULL,
+    -- JSON: variable name to a salted digest of the value that it started with.
+    variables           TEXT NOT NULL,
+    cancel_requested_at TEXT,
+
+    idempotency_key     TEXT,
+    request_digest      TEXT,
+    definition_digest   TEXT NOT NULL,
+    os_user             TEXT NOT NULL,
+    client              TEXT NOT NULL,
+    labels              TEXT NOT NULL,
+    created_at          TEXT NOT NULL,
+    updated_at          TEXT NOT NULL,
+    finished_at         TEXT,
+
+    CONSTRAINT task_status CHECK (status IN ('working', 'input_required', 'completed', 'failed', 'cancelled')),
+    CONSTRAINT task_finished_when_settled CHECK ((finished_at IS NULL) = (status IN ('working', 'input_required'))),
+    CONSTRAINT task_unowned_when_settled CHECK (finished_at IS NULL OR owner IS NULL),
+    CONSTRAINT task_owned_when_running CHECK (NOT running OR owner IS NOT NULL),
+    CONSTRAINT task_answer_or_error CHECK (
+        CASE WHEN status = 'completed' THEN (answer_seq IS NULL) <> (error_kind IS NULL)
+        ELSE answer_seq IS NULL AND error_kind IS NULL END)
+);
+CREATE INDEX tasks_by_session ON tasks (session_id, seq);
+CREATE INDEX tasks_by_workspace ON tasks (workspace_id, seq);
+CREATE INDEX tasks_unsettled ON tasks (workspace_id, owner, seq) WHERE finished_at IS NULL;
+CREATE INDEX tasks_to_cancel ON tasks (owner) WHERE finished_at IS NULL AND cancel_requested_at IS NOT NULL;
+CREATE UNIQUE INDEX tasks_one_turn_at_a_time ON tasks (session_id) WHERE finished_at IS NULL;
+CREATE UNIQUE INDEX tasks_by_key ON tasks (workspace_id, idempotency_key) WHERE idempotency_key IS NOT NULL;
+
+CREATE TABLE messages (
+    task_id    TEXT NOT NULL REFERENCES tasks (id) ON DELETE CASCADE,
+    seq        INTEGER NOT NULL,
+    role       TEXT NOT NULL,
+    -- The step that wrote a reply.
+    step       INTEGER,
+    -- raw is the provider's own form of a reply. It is replayed only while the
+    -- model, the prompt and the tools still give the same replay_key.
+    replay_key TEXT,
+    text       TEXT NOT NULL,
+    raw        TEXT,
+
+    PRIMARY KEY (task_id, seq),
+    CONSTRAINT message_role CHECK (role IN ('user', 'assistant'))
+);
+
+CREATE TABLE steps (
+    task_id           TEXT NOT NULL REFERENCES tasks (id) ON DELETE CASCADE,
+    step              INTEGER NOT NULL,
+    provider          TEXT NOT NULL,
+    model             TEXT NOT NULL,
+    definition_digest TEXT NOT NULL,
+    input_tokens      INTEGER NOT NULL,
+    cached_tokens     INTEGER NOT NULL,
+    output_tokens     INTEGER NOT NULL,
+    started_at        TEXT NOT NULL,
+    duration_ms       INTEGER NOT NULL,
+
+    PRIMARY KEY (task_id, step)
+);
+
+-- What the model asked for, and what the agent's files allowed at that moment.
+CREATE TABLE tool_calls (
+    id            TEXT PRIMARY KEY,
+    task_id       TEXT NOT NULL,
+    message_seq   INTEGER NOT NULL,
+    position      INTEGER NOT NULL,
+    -- The call's id and the tool's name as the model wrote them.
+    call_id       TEXT NOT NULL,
+    name          TEXT NOT NULL,
+    server        TEXT NOT NULL,
+    tool          TEXT NOT NULL,
+    server_digest TEXT NOT NULL,
+    granted       BOOLEAN NOT NULL,
+    retry_safe    BOOLEAN NOT NULL,
+    planned_at    TEXT NOT NULL,
+    arguments     TEXT NOT NULL,
+
+    UNIQUE (task_id, message_seq, position),
+    FOREIGN KEY (task_id, message_seq) REFERENCES messages (task_id, seq) ON DELETE CASCADE
+);
+
+CREATE TABLE tool_dispatches (
+    dispatch_id     TEXT NOT NULL REFERENCES tool_calls (id) ON DELETE CASCADE,
+    attempt         INTEGER NOT NULL,
+    state           TEXT NOT NULL,
+    -- Ambiguous, not safe to repeat and not yet resolved: the session is stopped.
+    blocking        BOOLEAN NOT NULL DEFAULT FALSE,
+    -- The child's task id, if it answered with one.
+    handle          TEXT,
+    dispatched_at   TEXT,
+    finished_at     TEXT,
+    duration_ms     INTEGER,
+    resolution      TEXT,
+    resolved_by     TEXT,
+    resolved_at     TEXT,
+    resolved_result TEXT,
+    result          TEXT,
+    -- JSON: the result's pictures.
+    images          TEXT,
+
+    PRIMARY KEY (dispatch_id, attempt),
+    CONSTRAINT dispatch_state CHECK (state IN
+        ('planned', 'awaiting_approval', 'dispatched', 'waiting', 'succeeded', 'failed', 'not_sent', 'ambiguous')),
+    CONSTRAINT dispatch_result_when_final CHECK (
+        (result IS NOT NULL AND finished_at IS NOT NULL) = (state IN ('succeeded', 'failed', 'not_sent', 'ambiguous'))),
+    CONSTRAINT dispatch_dated_when_sent CHECK (
+        dispatched_at IS NOT NULL OR state IN ('planned', 'awaiting_approval', 'not_sent')),
+    CONSTRAINT dispatch_resolution CHECK (
+        resolution IS NULL OR (state = 'ambiguous' AND resolution IN ('executed', 'not_executed'))),
+    CONSTRAINT dispatch_blocks_until_resolved CHECK (NOT blocking OR (state = 'ambiguous' AND resolution IS NULL))
+);
+CREATE INDEX tool_dispatches_blocking ON tool_dispatches (dispatch_id) WHERE blocking;
+
+-- What happened to a task besides its steps and dispatches.
+CREATE TABLE task_events (
+    seq     INTEGER PRIMARY KEY,
+    task_id TEXT NOT NULL REFERENCES tasks (id) ON DELETE CASCADE,
+    at      TEXT NOT NULL,
+    event   TEXT NOT NULL,
+    detail  TEXT NOT NULL
+);
+CREATE INDEX task_events_by_task ON task_events (task_id);
+
+-- One row for each time that somebody pruned the journal.
+CREATE TABLE prunes (
+    id         INTEGER PRIMARY KEY,
+    ran_at     TEXT NOT NULL,
+    os_user    TEXT NOT NULL,
+    -- NULL stands for every workspace.
+    workspace  TEXT,
+    cutoff     TEXT NOT NULL,
+    sessions   INTEGER NOT NULL DEFAULT 0,
+    tasks      INTEGER NOT NULL DEFAULT 0,
+    dispatches INTEGER NOT NULL DEFAULT 0
+);
+
+CREATE VIEW task_audit AS
+SELECT t.id AS task_id, s.id AS agent_id, s.agent, w.path AS workspace,
+       t.status, t.error_kind, t.error_message, input.text AS input, answer.text AS result,
+       t.created_at, t.finished_at, t.os_user, t.client, t.labels, t.definition_digest
+FROM tasks t
+JOIN sessions s ON s.id = t.session_id
+JOIN workspaces w ON w.id = t.workspace_id
+JOIN messages input ON input.task_id = t.id AND input.seq = 0
+LEFT JOIN messages answer ON answer.task_id = t.id AND answer.seq = t.answer_seq;
+
+CREATE VIEW model_audit AS
+SELECT t.id AS task_id, s.id AS agent_id, s.agent, w.path AS workspace,
+       p.step, p.provider, p.model, p.input_tokens, p.cached_tokens, p.output_tokens,
+       p.started_at, p.duration_ms, p.definition_digest
+FROM steps p
+JOIN tasks t ON t.id = p.task_id
+JOIN sessions s ON s.id = t.session_id
+JOIN workspaces w ON w.id = t.workspace_id;
+
+-- Arguments that the model garbled appear as a JSON string, so that JSON
+-- functions never fail on the column.
+CREATE VIEW tool_audit AS
+SELECT c.id AS dispatch_id, t.id AS task_id, s.id AS agent_id, s.agent, w.path AS workspace,
+       m.step, c.position, c.server, c.tool,
+       CASE WHEN json_valid(c.arguments) THEN c.arguments ELSE json_quote(c.arguments) END AS arguments,
+       d.state, d.attempt, d.result, c.planned_at, d.dispatched_at, d.finished_at, d.duration_ms,
+       c.retry_safe, d.blocking, d.resolution, d.resolved_result, d.resolved_by, d.resolved_at
+FROM tool_dispatches d
+JOIN tool_calls c ON c.id = d.dispatch_id
+JOIN messages m ON m.task_id = c.task_id AND m.seq = c.message_seq
+JOIN tasks t ON t.id = c.task_id
+JOIN sessions s ON s.id = t.session_id
+JOIN workspaces w ON w.id = t.workspace_id;

@@ -1,0 +1,88 @@
+package store
+
+import (
+	"context"
+	"time"
+)
+
+// Reap takes their tasks from the workspace's owners that have died.
+func (s *Store) Reap(ctx context.Context, workspace string) error {
+	owners, err := list(ctx, s.readers, column[string], `
+		SELECT DISTINCT owner FROM tasks
+		WHERE workspace_id = `+workspaceByPath+` AND finished_at IS NULL AND owner IS NOT NULL`, workspace)
+	if err != nil {
+		return s.explain(err)
+	}
+	for _, owner := range owners {
+		if s.Alive(owner) {
+			continue
+		}
+		err := s.write(func(w *writer) error {
+			_, err := w.exec(`
+				UPDATE tasks SET owner = NULL, running = FALSE, activity = '',
+					crashes = crashes + CASE WHEN running THEN 1 ELSE 0 END
+				WHERE workspace_id = `+workspaceByPath+` AND finished_at IS NULL AND owner = ?`, workspace, owner)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Claim gives a task to owner at the next epoch, which fences whoever had it.
+// It refuses with [ErrFenced] if the task has settled or changed hands since it
+// was read. It is not progress, and leaves UpdatedAt alone.
+func (s *Store) Claim(task Task, owner string, event Event) (Task, error) {
+	err := s.write(func(w *writer) error {
+		err := w.guard(ErrFenced, `
+			UPDATE tasks SET owner = ?, epoch = epoch + 1, running = FALSE
+			WHERE id = ? AND epoch = ? AND finished_at IS NULL`, owner, task.ID, task.Epoch)
+		if err != nil {
+			return err
+		}
+		return w.putEvent(task.ID, event)
+	})
+	task.Owner, task.Epoch, task.Running = owner, task.Epoch+1, false
+	return task, err
+}
+
+// Start marks a queued task as running. It refuses with [ErrFenced], or with
+// [ErrExclusive] if the task is exclusive and another such task of the
+// workspace is running or was queued before it.
+func (s *Store) Start(task Task, activity string, now time.Time) error {
+	return s.write(func(w *writer) error {
+		if _, err := w.fence(task); err != nil {
+			return err
+		}
+		return w.guard(ErrExclusive, `
+			UPDATE tasks SET running = TRUE, activity = ?, updated_at = ?
+			WHERE id = ? AND NOT (exclusive AND EXISTS (
+				SELECT 1 FROM tasks other
+				WHERE other.workspace_id = tasks.workspace_id AND other.finished_at IS NULL AND other.owner IS NOT NULL
+					AND other.exclusive AND other.id <> tasks.id AND (other.running OR other.seq < tasks.seq)))`,
+			activity, stamp(now), task.ID)
+	})
+}
+
+// RequestCancel asks a task's owner to cancel it. From then on no call of the
+// task can be dispatched. It does nothing to a task that has settled.
+func (s *Store) RequestCancel(taskID string, event Event) error {
+	return s.write(func(w *writer) error {
+		changed, err := w.exec(`
+			UPDATE tasks SET cancel_requested_at = ?
+			WHERE id = ? AND finished_at IS NULL AND cancel_requested_at IS NULL`, stamp(event.At), taskID)
+		if err != nil || changed == 0 {
+			return err
+		}
+		return w.putEvent(taskID, event)
+	})
+}
+
+// CancelRequests lists the owner's tasks that somebody has asked to cancel.
+func (s *Store) CancelRequests(ctx context.Context, owner string) ([]string, error) {
+	ids, err := list(ctx, s.readers, column[string], `
+		SELECT id FROM tasks WHERE owner = ? AND finished_at IS NULL AND cancel_requested_at IS NOT NULL`, owner)
+	return ids, s.explain(err)
+}

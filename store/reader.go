@@ -1,0 +1,77 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"sync"
+)
+
+// readers is the pool of read-only connections and its prepared statements.
+type readers struct {
+	db         *sql.DB
+	statements sync.Map // query to *sql.Stmt
+}
+
+// A querier is the pool or a snapshot.
+type querier interface {
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+}
+
+// QueryContext runs a query on any connection, preparing it only once.
+func (r *readers) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
+	cached, ok := r.statements.Load(query)
+	if !ok {
+		stmt, err := r.db.PrepareContext(ctx, query)
+		if err != nil {
+			return nil, err
+		}
+		if cached, ok = r.statements.LoadOrStore(query, stmt); ok {
+			_ = stmt.Close()
+		}
+	}
+	return cached.(*sql.Stmt).QueryContext(ctx, args...)
+}
+
+// snapshot runs several queries against one state of the journal.
+func (s *Store) snapshot(ctx context.Context, read func(q querier) error) error {
+	tx, err := s.readers.db.BeginTx(ctx, nil)
+	if err != nil {
+		return s.explain(err)
+	}
+	defer func() { _ = tx.Rollback() }()
+	return s.explain(read(tx))
+}
+
+// list reads every row of a query. fields gives the addresses in one T that
+// the columns go to.
+func list[T any](ctx context.Context, q querier, fields func(*T) []any, query string, args ...any) ([]T, error) {
+	rows, err := q.QueryContext(ctx, query, args...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var all []T
+	for rows.Next() {
+		var row T
+		if err := rows.Scan(fields(&row)...); err != nil {
+			return nil, err
+		}
+		all = append(all, row)
+	}
+	return all, rows.Err()
+}
+
+// one is list for a query that finds at most one row.
+func one[T any](ctx context.Context, q querier, fields func(*T) []any, query string, args ...any) (T, error) {
+	all, err := list(ctx, q, fields, query, args...)
+	if len(all) > 0 {
+		return all[0], nil
+	}
+	if err == nil {
+		err = ErrNotFound
+	}
+	return *new(T), err
+}
+
+// column is the fields function of a query with a single column.
+func column[T any](value *T) []any { return []any{value} }

@@ -1,0 +1,119 @@
+package store
+
+import "context"
+
+// Session returns every turn of a session, oldest first, or [ErrNotFound].
+func (s *Store) Session(ctx context.Context, id string) ([]Turn, error) {
+	var turns []Turn
+	err := s.snapshot(ctx, func(q querier) error {
+		tasks, err := list(ctx, q, taskFields, selectTask+`WHERE t.session_id = ? ORDER BY t.seq`, id)
+		if err != nil {
+			return err
+		}
+		if len(tasks) == 0 {
+			return ErrNotFound
+		}
+		messages, err := byTask(ctx, q, messageFields, selectMessages, id)
+		if err != nil {
+			return err
+		}
+		steps, err := byTask(ctx, q, stepFields, selectSteps, id)
+		if err != nil {
+			return err
+		}
+		attempts, err := byTask(ctx, q, callFields, selectCalls+`
+			WHERE t.session_id = ? ORDER BY t.seq, c.message_seq, c.position, d.attempt`, id)
+		if err != nil {
+			return err
+		}
+		events, err := byTask(ctx, q, eventFields, selectEvents, id)
+		for _, task := range tasks {
+			turns = append(turns, Turn{
+				Task: task, Messages: messages[task.ID], Steps: steps[task.ID],
+				Calls: mergeAttempts(attempts[task.ID]), Events: events[task.ID],
+			})
+		}
+		return err
+	})
+	return turns, err
+}
+
+// byTask groups the rows of a query whose first column is a task's id.
+func byTask[T any](ctx context.Context, q querier, fields func(*T) []any, query, sessionID string) (map[string][]T, error) {
+	type row struct {
+		taskID string
+		value  T
+	}
+	rows, err := list(ctx, q, func(r *row) []any { return append([]any{&r.taskID}, fields(&r.value)...) }, query, sessionID)
+	groups := map[string][]T{}
+	for _, r := range rows {
+		groups[r.taskID] = append(groups[r.taskID], r.value)
+	}
+	return groups, err
+}
+
+// mergeAttempts turns one Call per attempt into one per call.
+func mergeAttempts(rows []Call) []Call {
+	var calls []Call
+	for _, row := range rows {
+		if row.Last().Attempt == 1 {
+			calls = append(calls, row)
+			continue
+		}
+		call := &calls[len(calls)-1]
+		call.Attempts = append(call.Attempts, row.Last())
+	}
+	return calls
+}
+
+const selectMessages = `
+	SELECT t.id, m.seq, m.step, m.text, m.raw, m.replay_key
+	FROM tasks t JOIN messages m ON m.task_id = t.id
+	WHERE t.session_id = ? ORDER BY t.seq, m.seq`
+
+func messageFields(m *Message) []any {
+	return []any{&m.Seq, nullable(&m.Step), &m.Text, nullable(&m.Raw), nullable(&m.ReplayKey)}
+}
+
+const selectSteps = `
+	SELECT t.id, p.step, p.provider, p.model, p.definition_digest,
+		p.input_tokens, p.cached_tokens, p.output_tokens, p.started_at, p.duration_ms
+	FROM tasks t JOIN steps p ON p.task_id = t.id
+	WHERE t.session_id = ? ORDER BY t.seq, p.step`
+
+func stepFields(s *Step) []any {
+	return []any{
+		&s.Number, &s.Provider, &s.Model, &s.DefinitionDigest,
+		&s.Usage.Input, &s.Usage.Cached, &s.Usage.Output, asTime(&s.StartedAt), asMillis(&s.Duration),
+	}
+}
+
+const callColumns = `
+	c.id, c.message_seq, c.position, c.call_id, c.name, c.arguments, c.server, c.tool,
+	c.server_digest, c.granted, c.retry_safe, c.planned_at,
+	d.dispatch_id, d.attempt, d.state, d.blocking, d.handle, d.result, d.images, d.dispatched_at, d.finished_at,
+	d.resolution, d.resolved_result, d.resolved_by, d.resolved_at`
+
+const selectCalls = `
+	SELECT t.id,` + callColumns + `
+	FROM tasks t JOIN tool_calls c ON c.task_id = t.id JOIN tool_dispatches d ON d.dispatch_id = c.id `
+
+// callFields reads a call with one of its attempts.
+func callFields(c *Call) []any {
+	c.Attempts = make([]Dispatch, 1)
+	d := &c.Attempts[0]
+	return []any{
+		&c.DispatchID, &c.MessageSeq, &c.Position, &c.CallID, &c.Name, &c.Arguments, &c.Server, &c.Tool,
+		&c.ServerDigest, &c.Granted, &c.RetrySafe, asTime(&c.PlannedAt),
+		&d.ID, &d.Attempt, &d.State, &d.Blocking, nullable(&d.Handle), nullable(&d.Result), nullable(&d.Images),
+		asTime(&d.DispatchedAt), asTime(&d.FinishedAt),
+		nullable(&d.Resolution.Verdict), nullable(&d.Resolution.Result), nullable(&d.Resolution.By), asTime(&d.Resolution.At),
+	}
+}
+
+const selectEvents = `
+	SELECT t.id, e.at, e.event, e.detail
+	FROM tasks t JOIN task_events e ON e.task_id = t.id
+	WHERE t.session_id = ? ORDER BY t.seq, e.seq`
+
+func eventFields(e *Event) []any { return []any{asTime(&e.At), &e.Name, &e.Detail} }

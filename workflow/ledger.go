@@ -1,0 +1,173 @@
+package workflow
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"errand/store"
+)
+
+// announceDelay is how long a phase must last before it is worth a commit of
+// its own to say so.
+const announceDelay = 25 * time.Millisecond
+
+// ledger is an owner's copy of a task's rows. A change shows in the copy at
+// once and reaches the journal with the next commit, which always comes before
+// the next act. So a reply and the dispatch of its first call share one fsync.
+type ledger struct {
+	store.Turn
+	engine *Engine
+	// claim names the owner and epoch that fence every write.
+	claim  store.Task
+	began  time.Time
+	staged store.Progress
+
+	mu sync.Mutex // orders commits with announcements, and guards:
+	// activity is what the turn is doing, and written is what the journal says.
+	activity, written string
+	announcement      *time.Timer
+}
+
+func newLedger(e *Engine, claim store.Task, rows store.Turn) *ledger {
+	activity := rows.Task.Activity
+	return &ledger{Turn: rows, engine: e, claim: claim, began: time.Now(), activity: activity, written: activity}
+}
+
+// elapsed is the task's running time. The monotonic clock leaves out sleep.
+func (l *ledger) elapsed() time.Duration { return l.claim.RunningTime + time.Since(l.began) }
+
+func (l *ledger) addStep(step store.Step) {
+	l.Steps = append(l.Steps, step)
+	l.staged.Steps = append(l.staged.Steps, step)
+}
+
+func (l *ledger) addMessage(message store.Message) {
+	l.Messages = append(l.Messages, message)
+	l.staged.Messages = append(l.staged.Messages, message)
+}
+
+// addCall plans a call. It invalidates pointers to the earlier ones.
+func (l *ledger) addCall(call store.Call) {
+	l.staged.Calls = append(l.staged.Calls, call)
+	l.addAttempt(&call)
+	l.Calls = append(l.Calls, call)
+}
+
+func (l *ledger) addAttempt(call *store.Call) {
+	attempt := store.Dispatch{ID: call.DispatchID, Attempt: len(call.Attempts) + 1, State: store.Planned}
+	call.Attempts = append(call.Attempts, attempt)
+	l.staged.Dispatches = append(l.staged.Dispatches, attempt)
+}
+
+// update replaces a call's last attempt.
+func (l *ledger) update(call *store.Call, attempt store.Dispatch) {
+	call.Attempts[len(call.Attempts)-1] = attempt
+	l.staged.Dispatches = append(l.staged.Dispatches, attempt)
+}
+
+func (l *ledger) addEvent(name, detail string) {
+	l.staged.Events = append(l.staged.Events, store.Event{At: time.Now(), Name: name, Detail: detail})
+}
+
+// prepare makes the journal current before an act. With nothing staged, only
+// the activity is new, and that is written if the act turns out to be slow.
+func (l *ledger) prepare(activity string) error {
+	p := l.staged
+	if p.Definition == nil && len(p.Steps)+len(p.Dispatches)+len(p.Events) == 0 {
+		l.announce(activity)
+		return nil
+	}
+	return l.commit(activity, p)
+}
+
+// dispatch records that the calls are about to leave. Unless it returns nil,
+// they are still planned and must not be sent.
+func (l *ledger) dispatch(activity string, calls []*store.Call) error {
+	p := l.staged
+	first := len(p.Dispatches)
+	for _, call := range calls {
+		attempt := call.Last()
+		attempt.State, attempt.DispatchedAt = store.Dispatched, time.Now()
+		p.Dispatches = append(p.Dispatches, attempt)
+	}
+	if err := l.commit(activity, p); err != nil {
+		return err
+	}
+	for i, call := range calls {
+		call.Attempts[len(call.Attempts)-1] = p.Dispatches[first+i]
+	}
+	return nil
+}
+
+func (l *ledger) settle(settlement store.Settlement) error {
+	p := l.staged
+	p.Settlement = &settlement
+	return l.commit("", p)
+}
+
+func (l *ledger) release() error {
+	l.addEvent(eventReleased, "process "+l.claim.Owner+" is stopping")
+	p := l.staged
+	p.Release = true
+	return l.commit("", p)
+}
+
+// commit writes p, which includes all that is staged. It outwaits a full disk.
+func (l *ledger) commit(activity string, p store.Progress) error {
+	err := l.engine.persist(func(context.Context) error {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		l.activity = activity
+		return l.write(p)
+	})
+	switch {
+	case err == nil:
+		l.staged = store.Progress{}
+	case errors.Is(err, store.ErrCancelRequested):
+		l.Task.CancelRequested = true
+	}
+	return err
+}
+
+// announce sets the activity without waiting for the journal.
+func (l *ledger) announce(activity string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if activity == l.activity {
+		return
+	}
+	l.activity = activity
+	if l.announcement != nil {
+		l.announcement.Stop()
+	}
+	l.announcement = time.AfterFunc(announceDelay, func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if l.activity != l.written {
+			_ = l.write(store.Progress{}) // the next commit meets the same fault, and deals with it
+		}
+	})
+}
+
+// write needs l.mu.
+func (l *ledger) write(p store.Progress) error {
+	p.Activity, p.RunningTime = l.activity, l.elapsed()
+	err := l.engine.journal.Commit(l.claim, p, time.Now())
+	if err == nil {
+		l.written = l.activity
+		l.engine.watchers.notify(l.claim.ID)
+	}
+	return err
+}
+
+// close drops an announcement that is still to come.
+func (l *ledger) close() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.activity = l.written
+	if l.announcement != nil {
+		l.announcement.Stop()
+	}
+}

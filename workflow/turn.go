@@ -1,0 +1,177 @@
+package workflow
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"errand/providers"
+	"errand/store"
+)
+
+// errCancelled is why a turn's context ends when somebody cancels its task.
+var errCancelled = errors.New("the task was cancelled")
+
+// turn is one owner's run of a task. Only its own goroutine touches it.
+type turn struct {
+	*ledger
+	// earlier is the conversation before this task. It is read once.
+	earlier []entry
+	halt    *store.Settlement
+	// foreign means that this process lacks the environment that the task
+	// started with, so it may settle the task but start nothing for it.
+	foreign bool
+
+	agent      *Agent
+	definition store.Definition
+	toolbox    Toolbox
+	// mask is the last agent's, and outlives it as the toolbox may.
+	mask func(string) string
+}
+
+// drive runs a task until it has settled or has been released. ctx ends when
+// the task is cancelled or the engine stops.
+func (e *Engine) drive(ctx context.Context, j *job) error {
+	var turns []store.Turn
+	err := e.persist(func(ctx context.Context) (err error) {
+		turns, err = e.journal.Session(ctx, j.task.SessionID)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	at := slices.IndexFunc(turns, func(turn store.Turn) bool { return turn.Task.ID == j.task.ID })
+	if now := turns[at].Task; now.Owner != j.task.Owner || now.Epoch != j.task.Epoch {
+		return store.ErrFenced
+	}
+
+	t := &turn{ledger: newLedger(e, turns[at].Task, turns[at]), halt: j.halt, foreign: j.foreign, definition: j.definition}
+	defer t.close()
+	defer t.closeToolbox()
+	for i := range turns[:at] {
+		t.earlier = appendEntries(t.earlier, &turns[i])
+	}
+	return t.run(ctx)
+}
+
+func (t *turn) run(ctx context.Context) error {
+	t.reload()
+	for {
+		if errors.Is(context.Cause(ctx), errCancelled) {
+			t.Task.CancelRequested = true
+		}
+		var err error
+		switch d := decide(&t.Turn, facts{agent: t.agent, halt: t.halt, elapsed: t.elapsed()}).(type) {
+		case withhold:
+			t.record(d.call, Answer{Outcome: NotSent, Text: d.reason}, false)
+		case doubt:
+			t.record(d.call, Answer{Outcome: Lost, Text: "the process that sent it ended or was cut off"}, d.retry)
+		case recall:
+			err = t.recall(d.call)
+		case settle:
+			// First, so that a follow-up finds the session's servers at hand.
+			t.closeToolbox()
+			if err = t.settle(d.Settlement); err == nil {
+				return nil
+			}
+		default:
+			if t.engine.stopping() {
+				return t.release()
+			}
+			err = t.act(ctx, d)
+			t.reload()
+		}
+		if err != nil && !errors.Is(err, store.ErrCancelRequested) {
+			return err
+		}
+	}
+}
+
+// act carries out a decision that needs the world, or gets ready to.
+func (t *turn) act(ctx context.Context, d decision) error {
+	ctx, cancel := context.WithTimeout(ctx, t.agent.Timeout-t.elapsed())
+	defer cancel()
+
+	key, ok := t.engine.credential(t.agent.Model)
+	if !ok {
+		t.halt = failure(MissingEnvironmentVariable, "%s is not set in errand's environment; set it where errand is started (for an MCP client, in that server's env) and start a new session", t.agent.Model.CredentialEnv)
+		return nil
+	}
+	if t.toolbox == nil {
+		return t.openToolbox(ctx)
+	}
+	switch d := d.(type) {
+	case send:
+		return t.send(ctx, d.calls)
+	case await:
+		return t.await(ctx, d.call)
+	default:
+		return t.ask(ctx, key)
+	}
+}
+
+// reload reads the agent's files again, so that an edit takes effect at the
+// turn's next act.
+func (t *turn) reload() {
+	if t.foreign {
+		return
+	}
+	agent, err := t.engine.agents.Agent(t.Task.Agent)
+	if err != nil {
+		t.agent = nil
+		if t.halt == nil {
+			t.halt = failure(RunInterrupted, "the turn cannot go on: %v. Put the agent's file right, then send a message to continue", err)
+		}
+		return
+	}
+	t.agent, t.mask = agent, agent.Mask
+	if agent.Definition != t.definition.Body {
+		t.closeToolbox()
+		t.definition = definitionOf(agent)
+		t.staged.Definition = &t.definition
+	}
+}
+
+func definitionOf(agent *Agent) store.Definition {
+	return store.Definition{Digest: digest(agent.Definition), Body: agent.Definition}
+}
+
+func (t *turn) openToolbox(ctx context.Context) error {
+	return t.startServers(ctx, func() (err error) {
+		t.toolbox, err = t.agent.Servers.Open(ctx, t.Task.SessionID)
+		return err
+	})
+}
+
+// startServers halts the turn if start fails for a reason of its own.
+func (t *turn) startServers(ctx context.Context, start func() error) error {
+	if err := t.prepare(activityStarting); err != nil {
+		return err
+	}
+	if err := start(); err != nil && ctx.Err() == nil && t.halt == nil {
+		t.halt = failure(ChildMCPStartupError, "%s", t.clean(err.Error(), maxErrorBytes))
+	}
+	return nil
+}
+
+func (t *turn) closeToolbox() {
+	if t.toolbox != nil {
+		t.toolbox.Close()
+		t.toolbox = nil
+	}
+}
+
+// credential returns the model's key, which is empty if it needs none.
+func (e *Engine) credential(model providers.Model) (key string, ok bool) {
+	if model.CredentialEnv == "" {
+		return "", true
+	}
+	key, _ = e.lookupEnv(model.CredentialEnv)
+	return key, key != ""
+}
+
+// panicked is a bug, caught so that it costs one turn and not the process.
+type panicked struct{ value any }
+
+func (p panicked) Error() string { return fmt.Sprintf("errand hit a bug: %v", p.value) }

@@ -1,0 +1,84 @@
+package workflow
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"errand/store"
+)
+
+// Watch follows a task, whichever process runs it, and returns it once it has
+// settled. It calls changed with the task as it first finds it and whenever its
+// status message changes, the settlement included. Like [Engine.Task], it takes
+// over a task that has lost its owner.
+func (e *Engine) Watch(ctx context.Context, id string, changed func(store.Task)) (store.Task, error) {
+	var last string
+	return e.follow(ctx, id, func() (store.Task, error) {
+		task, err := e.Task(ctx, id)
+		if message := StatusMessage(task); err == nil && message != last {
+			last = message
+			changed(task)
+		}
+		return task, err
+	})
+}
+
+// follow calls look until it returns a settled task: after each of this
+// process's commits to the task, and at intervals for those of others.
+func (e *Engine) follow(ctx context.Context, id string, look func() (store.Task, error)) (store.Task, error) {
+	committed, unsubscribe := e.watchers.subscribe(id)
+	defer unsubscribe()
+	ticker := time.NewTicker(pollInterval / 2)
+	defer ticker.Stop()
+	for {
+		task, err := look()
+		if err != nil || task.Settled() {
+			return task, err
+		}
+		select {
+		case <-committed:
+		case <-ticker.C:
+		case <-ctx.Done():
+			return task, ctx.Err()
+		case <-e.life.Done():
+			return task, context.Cause(e.life)
+		}
+	}
+}
+
+// watchers wakes the goroutines that follow a task. Its zero value is ready.
+type watchers struct {
+	mu     sync.Mutex
+	byTask map[string][]chan struct{}
+}
+
+func (w *watchers) subscribe(id string) (wake <-chan struct{}, unsubscribe func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.byTask == nil {
+		w.byTask = map[string][]chan struct{}{}
+	}
+	mine := make(chan struct{}, 1)
+	w.byTask[id] = append(w.byTask[id], mine)
+	return mine, func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.byTask[id] = slices.DeleteFunc(w.byTask[id], func(c chan struct{}) bool { return c == mine })
+		if len(w.byTask[id]) == 0 {
+			delete(w.byTask, id)
+		}
+	}
+}
+
+func (w *watchers) notify(id string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, wake := range w.byTask[id] {
+		select {
+		case wake <- struct{}{}:
+		default:
+		}
+	}
+}

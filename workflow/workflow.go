@@ -1,0 +1,110 @@
+// Package workflow runs turns, and carries them on after a crash.
+//
+// A turn is one loop: decide what comes next from the journal's rows, commit,
+// then act. The decision (decide.go) does no I/O, and a turn that was found in
+// the journal runs the same loop as a new one, so recovery has no code of its
+// own. An [Engine] owns the turns of one workspace that one process runs; any
+// number of engines may share a journal.
+//
+// The package knows models and tools only as the interfaces in agent.go and
+// [providers.Provider].
+package workflow
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// Limits and defaults.
+const (
+	// MaxInputBytes bounds a task or a message.
+	MaxInputBytes = 256 << 10
+	// MaxKeyBytes bounds an idempotency key.
+	MaxKeyBytes = 256
+	// MaxQueued bounds the turns that wait for one process's capacity.
+	MaxQueued = 10_000
+
+	DefaultCapacity     = 8
+	DefaultResumeWindow = time.Hour
+
+	// maxAttempts bounds how often a retry-safe call is sent.
+	maxAttempts = 3
+	// maxOverlap bounds the retry-safe calls that run side by side.
+	maxOverlap = 16
+	// maxCrashes is how many owners in a row may die under a turn that makes no progress.
+	maxCrashes = 5
+
+	// A call in flight gets this long to answer once its turn must end, or its
+	// process must stop.
+	cancelGrace = 2 * time.Second
+	stopGrace   = 10 * time.Second
+	// cancelWait is how long a canceller leaves the settling to the owner.
+	cancelWait = 5 * time.Second
+	// pollInterval is how soon a process notices what another has done.
+	pollInterval = 400 * time.Millisecond
+)
+
+// Kind says why a turn failed.
+type Kind string
+
+// The kinds.
+const (
+	RunInterrupted             Kind = "run_interrupted"
+	TurnTimeout                Kind = "turn_timeout"
+	TurnLimit                  Kind = "turn_limit"
+	ProviderError              Kind = "provider_error"
+	ChildMCPStartupError       Kind = "child_mcp_startup_error"
+	ContextLimit               Kind = "context_limit"
+	InvalidProviderRequest     Kind = "invalid_provider_request"
+	MissingEnvironmentVariable Kind = "missing_environment_variable"
+	AmbiguousToolExecution     Kind = "ambiguous_tool_execution"
+)
+
+// Resumable reports whether a session can be continued right after such a failure.
+func (k Kind) Resumable() bool {
+	switch k {
+	case RunInterrupted, TurnTimeout, TurnLimit, ProviderError, ChildMCPStartupError:
+		return true
+	}
+	return false
+}
+
+// Reason says why a request made no task.
+type Reason string
+
+// The reasons.
+const (
+	UnknownAgent     Reason = "unknown_agent"
+	AgentBusy        Reason = "agent_busy"
+	NonResumable     Reason = "non_resumable"
+	CapacityExceeded Reason = "capacity_exceeded"
+	InvalidRequest   Reason = "invalid_request"
+)
+
+// Refusal is the error for a request that was turned down before it made a task.
+type Refusal struct {
+	Reason  Reason
+	Message string
+}
+
+func (r *Refusal) Error() string { return string(r.Reason) + ": " + r.Message }
+
+func refuse(reason Reason, format string, args ...any) error {
+	return &Refusal{Reason: reason, Message: fmt.Sprintf(format, args...)}
+}
+
+// newID returns an id with 128 random bits.
+func newID(prefix string) string { return prefix + "_" + strings.ToLower(rand.Text()) }
+
+// digest identifies a list of texts.
+func digest(parts ...string) string {
+	hash := sha256.New()
+	for _, part := range parts {
+		fmt.Fprintf(hash, "%d:%s", len(part), part)
+	}
+	return hex.EncodeToString(hash.Sum(nil)[:16])
+}
