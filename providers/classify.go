@@ -22,7 +22,7 @@ var (
 	}
 	contextPhrases = []string{
 		"context_length_exceeded", "exceeds the context window", "prompt is too long", "maximum context length",
-		"input token count", "exceed_context_size_error", "exceeds the available context size",
+		"exceeds the maximum number of tokens", "exceed_context_size_error", "exceeds the available context size",
 		"context size has been exceeded", "than the context length", "exceeds the context length",
 		"exceed context limit", "request too large", "request_too_large",
 	}

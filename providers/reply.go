@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"io"
 	"strings"
 )
@@ -92,7 +93,7 @@ func (a *answer) check(req Request, calls []Call) error {
 	reason := quote(a.reason, req.Key)
 	switch {
 	case a.ending == unfinished:
-		return io.ErrUnexpectedEOF
+		return errors.New("the stream ended before its last event")
 	case a.ending == cutOff:
 		return errorf(BadReply, "the reply was cut off (%s); %s", reason, cutOffRemedy(req.Model, a.usage))
 	case a.ending == refused:
