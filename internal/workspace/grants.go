@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 )
@@ -40,6 +41,39 @@ func (g Grants) Exact(server string) []string {
 		}
 	}
 	return sortedSet(tools)
+}
+
+// CheckDenied compares the deny list with the tools that a running server
+// offers. It returns an error for an entry that names none of them but looks
+// like a slip for one that is allowed, which no reading of the file can tell.
+func (g Grants) CheckDenied(server string, offered []string) error {
+	allowed := slices.DeleteFunc(slices.Clone(offered), func(tool string) bool { return !g.Allows(server, tool) })
+	for _, s := range g.Deny {
+		matches := func(tool string) bool { return strings.EqualFold(s.Tool, tool) }
+		if s.Server != server || slices.ContainsFunc(offered, matches) {
+			continue
+		}
+		if meant, ok := meantTool(s.Tool, allowed); ok {
+			return fmt.Errorf("disallowed_tools has %s, which the server does not offer, while %s is granted: correct or remove the entry",
+				quote(s.String()), quote(Selector{server, meant}.String()))
+		}
+	}
+	return nil
+}
+
+// meantTool returns the tool that name misspells, or is a part of.
+func meantTool(name string, tools []string) (string, bool) {
+	for _, tool := range tools {
+		if strings.Contains(fold(tool), fold(name)) {
+			return tool, true
+		}
+	}
+	return nearest(name, tools)
+}
+
+// allowsAny reports whether some tool of the server may be allowed.
+func (g Grants) allowsAny(server string) bool {
+	return g.Allows(server, allTools) || len(g.Exact(server)) > 0
 }
 
 // denies ignores the case of a tool's name, so that a slip fails closed.

@@ -13,8 +13,9 @@ var (
 	// authScheme is the part of a header value that says what kind of secret follows.
 	authScheme  = regexp.MustCompile(`(?i)^(bearer|basic|token)\s+`)
 	urlPassword = regexp.MustCompile(`://[^:/?#\s]*:([^/?#\s]+)@`)
-	// assignment matches a query parameter or a --flag=value.
-	assignment = regexp.MustCompile(`(?:^-+|[?&])([\w.-]+)=([^&#\s]+)`)
+	bearerToken = regexp.MustCompile(`Bearer\s+(\S+)`)
+	// assignment matches a query parameter, NAME=value or --flag=value.
+	assignment = regexp.MustCompile(`(?:^|[?&;\s])([\w.-]+)=([^&;\s]+)`)
 )
 
 // Secrets returns, sorted, the values that must not show in the agent's errors
@@ -71,12 +72,14 @@ func (s Server) secretTexts() []string {
 	return texts
 }
 
-// embeddedSecrets returns the URL passwords in text, and the values of query
-// parameters and flags that are named like secrets, both as written and decoded.
+// embeddedSecrets returns the URL passwords and bearer tokens in text, and what
+// it assigns to names like a secret's, both as written and URL-decoded.
 func embeddedSecrets(text string) []string {
 	var values []string
-	for _, match := range urlPassword.FindAllStringSubmatch(text, -1) {
-		values = append(values, match[1])
+	for _, pattern := range []*regexp.Regexp{urlPassword, bearerToken} {
+		for _, match := range pattern.FindAllStringSubmatch(text, -1) {
+			values = append(values, match[1])
+		}
 	}
 	for _, match := range assignment.FindAllStringSubmatch(text, -1) {
 		if secret.Named(match[1]) {
@@ -94,6 +97,11 @@ func embeddedSecrets(text string) []string {
 // redacted returns a copy without the secrets that are written in the file.
 func (s Server) redacted() Server {
 	s = s.mapTexts(redactEmbedded)
+	for i := 1; i < len(s.Args); i++ {
+		if flag := s.Args[i-1]; strings.HasPrefix(flag, "-") && !strings.Contains(flag, "=") && secret.Named(flag) {
+			s.Args[i] = redactWhole(s.Args[i])
+		}
+	}
 	for name, value := range s.Headers {
 		s.Headers[name] = redactWhole(value)
 	}

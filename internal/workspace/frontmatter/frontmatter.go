@@ -1,0 +1,107 @@
+// Package frontmatter reads Markdown files that open with YAML, and plain YAML
+// files, as people write them: in UTF-8 or UTF-16, with any line endings, and
+// with the two mistakes that agent files often have (see [Parse]).
+//
+// Scalars keep the text that was written, so 1.10 stays "1.10". No message
+// quotes a value, which might be a secret.
+package frontmatter
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+// ErrNone means that a file does not open with frontmatter.
+var ErrNone = errors.New("no frontmatter")
+
+// Error is a fault at a line of the file, counted from 1.
+type Error struct {
+	Line    int
+	Message string
+}
+
+func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Message) }
+
+// Document is a parsed file.
+type Document struct {
+	// Fields are in the file's order, and their keys are distinct.
+	Fields []Field
+	// Body follows the frontmatter. It has Unix line endings and no blank
+	// lines around it.
+	Body string
+	// Repairs are the faults that were read as their author meant them.
+	Repairs []Error
+}
+
+// Parse reads Markdown with frontmatter. An unquoted description is taken
+// whole, even with a colon, a # or an unindented example dialogue in it, and a
+// bare * after tools is taken as text. The error is [ErrNone] or an [*Error].
+func Parse(data []byte) (*Document, error) {
+	text, err := decode(data)
+	if err != nil {
+		return nil, err
+	}
+	lines := strings.Split(text, "\n")
+	open := slices.IndexFunc(lines, func(line string) bool { return !isBlank(line) })
+	if open < 0 || !isFence(strings.TrimSpace(lines[open])) {
+		return nil, ErrNone
+	}
+	lines[open] = "" // the lines before the YAML stay, so that it counts lines as the file does
+	end := slices.IndexFunc(lines, isFence)
+	if end < 0 {
+		return nil, &Error{open + 1, "the frontmatter is never closed: end it with a line of ---"}
+	}
+
+	head, body := lines[:end], lines[end+1:]
+	repairs := slices.Concat(quoteDescription(head), quoteStar(head))
+	fields, err := parseFields(strings.Join(head, "\n") + "\n")
+	if err != nil {
+		return nil, err
+	}
+	for len(body) > 0 && isBlank(body[0]) {
+		body = body[1:]
+	}
+	return &Document{
+		Fields:  fields,
+		Body:    strings.TrimRight(strings.Join(body, "\n"), " \t\n"),
+		Repairs: repairs,
+	}, nil
+}
+
+// ParseYAML reads a file that is one YAML mapping, or empty. The error is an
+// [*Error].
+func ParseYAML(data []byte) (*Document, error) {
+	text, err := decode(data)
+	if err != nil {
+		return nil, err
+	}
+	fields, err := parseFields(text)
+	if err != nil {
+		return nil, err
+	}
+	return &Document{Fields: fields}, nil
+}
+
+var unixLines = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
+func decode(data []byte) (string, error) {
+	decoded, _, err := transform.Bytes(unicode.BOMOverride(encoding.UTF8Validator), data)
+	text := unixLines.Replace(string(decoded))
+	if err != nil {
+		return "", &Error{strings.Count(text, "\n") + 1, "the text is not valid UTF-8: save the file as UTF-8"}
+	}
+	return text, nil
+}
+
+func isBlank(line string) bool { return strings.TrimSpace(line) == "" }
+
+func isFence(line string) bool {
+	rest, ok := strings.CutPrefix(line, "---")
+	return ok && isBlank(rest)
+}

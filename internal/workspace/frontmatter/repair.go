@@ -1,0 +1,85 @@
+package frontmatter
+
+import (
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const descriptionKey = "description:"
+
+var (
+	// unquotedDescription leaves out quoted and block scalars, anchors and comments.
+	unquotedDescription = regexp.MustCompile(`^description:[ \t]+([^\s"'|>&#]|#\S)`)
+	bareStar            = regexp.MustCompile(`^tools:[ \t]+\*\s*(#.*)?$`)
+
+	speaker = regexp.MustCompile(`(?i)^(user|assistant|human|context):`)
+	// setting matches a line that may be meant as a key. It is never taken for
+	// prose, or a slip of indentation could bury a deny list in a description.
+	setting = regexp.MustCompile(`^([a-z][\w-]*\s*:([^/]|$)|(?i:[\w-]*[ ]?tools\s*[:=\[]|disallow\S*tools))`)
+	comment = regexp.MustCompile(`[ \t]#`)
+)
+
+// quoteDescription rewrites, in place and on the same lines, an unquoted
+// description that YAML would refuse or cut short.
+func quoteDescription(lines []string) []Error {
+	start := slices.IndexFunc(lines, unquotedDescription.MatchString)
+	if start < 0 {
+		return nil
+	}
+	own := lines[start : start+descriptionLength(lines[start:])]
+	if readsWhole(strings.Join(own, "\n")) {
+		return nil
+	}
+	own[0] = strings.TrimPrefix(own[0], descriptionKey)
+	for i, line := range own {
+		own[i] = strings.TrimSpace(line)
+	}
+	quoted := strconv.Quote(strings.Join(own, "\n"))
+	clear(own)
+	own[0] = descriptionKey + " " + quoted
+	return []Error{{start + 1, "the description was read whole, but YAML would refuse it or cut it at a #: put it in quotes"}}
+}
+
+// descriptionLength counts the lines of the description that lines opens with.
+func descriptionLength(lines []string) int {
+	lastExample := 0
+	for i, line := range lines {
+		if strings.Contains(line, "</example>") {
+			lastExample = i
+		}
+	}
+	length := 1
+	for i := 1; i < len(lines); i++ {
+		text := strings.TrimSpace(lines[i])
+		if text == "" {
+			continue
+		}
+		indented := !strings.HasPrefix(lines[i], text) && !strings.HasPrefix(text, "#")
+		prose := (indented || i <= lastExample) && !setting.MatchString(text)
+		if !prose && !speaker.MatchString(text) {
+			break
+		}
+		length = i + 1
+	}
+	return length
+}
+
+func readsWhole(entry string) bool {
+	fields, err := parseFields(entry)
+	if err != nil || len(fields) != 1 || comment.MatchString(entry) {
+		return false
+	}
+	return fields[0].Kind == Text || fields[0].Kind == Null
+}
+
+// quoteStar rewrites, in place, a * that YAML would take for an alias.
+func quoteStar(lines []string) []Error {
+	i := slices.IndexFunc(lines, bareStar.MatchString)
+	if i < 0 {
+		return nil
+	}
+	lines[i] = `tools: "*"`
+	return []Error{{i + 1, "a bare * is not valid YAML: put it in quotes"}}
+}

@@ -1,0 +1,125 @@
+package workspace
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"errand/providers"
+)
+
+const (
+	maxTemperature = 2
+	// maxTokens is far above any model's window, and catches a stray digit or two.
+	maxTokens = 100_000_000
+)
+
+var (
+	endpointKeys = []string{"base_url", "api", "credential_env"}
+	// modelKeys are shared by agent files and the model block of the settings.
+	modelKeys = slices.Concat(endpointKeys, []string{
+		"provider", "temperature", "reasoning_effort", "max_output_tokens", "context_window",
+	})
+	efforts = []string{"none", "minimal", "low", "medium", "high", "xhigh", "max"}
+
+	variableName = regexp.MustCompile(`^` + variablePattern + `$`)
+	longWord     = regexp.MustCompile(`[A-Za-z0-9]{20,}`)
+)
+
+// modelBlock is the model fields as one file has them; the rest are zero.
+type modelBlock struct {
+	provider, name string
+	endpoint       endpoint
+
+	temperature     *float64
+	reasoningEffort string
+	maxOutputTokens int
+	contextWindow   int
+}
+
+func parseModelFlag(flag string) (modelBlock, error) {
+	if flag == "" {
+		return modelBlock{}, nil
+	}
+	provider, name, _ := strings.Cut(flag, "/")
+	if _, known := endpoints[provider]; !known || strings.TrimSpace(name) == "" {
+		return modelBlock{}, fmt.Errorf("--model %s must be provider/name, such as ollama/qwen3, where the provider is %s",
+			quote(flag), providerNames)
+	}
+	return modelBlock{provider: provider, name: name}, nil
+}
+
+// readModelBlock reads all but the model's name.
+func readModelBlock(fields section, defaultProvider string) modelBlock {
+	m := modelBlock{
+		provider:        strings.ToLower(fields.text("provider")),
+		reasoningEffort: strings.ToLower(fields.text("reasoning_effort")),
+		maxOutputTokens: fields.count("max_output_tokens", maxTokens, 0),
+		contextWindow:   fields.count("context_window", maxTokens, 0),
+	}
+	if m.provider == "" {
+		m.provider = defaultProvider
+	} else if _, known := endpoints[m.provider]; !known {
+		fields.errorf(fields.line("provider"), "provider must be %s; any other server is custom, with base_url and api",
+			providerNames)
+	}
+	if t, ok := fields.number("temperature", 0, maxTemperature); ok {
+		m.temperature = &t
+	}
+	if m.reasoningEffort != "" && !slices.Contains(efforts, m.reasoningEffort) {
+		fields.errorf(fields.line("reasoning_effort"), "reasoning_effort must be one of %s", strings.Join(efforts, ", "))
+	}
+	m.endpoint = readEndpoint(fields, m.provider)
+	return m
+}
+
+func readEndpoint(fields section, provider string) endpoint {
+	for _, key := range endpointKeys {
+		if fields.has(key) && provider != custom && (provider != ollama || key != "base_url") {
+			fields.errorf(fields.line(key),
+				"%s needs provider: custom beside it (ollama also takes base_url), so that no key goes to another address", key)
+		}
+	}
+	e := endpoint{wire: providers.Wire(fields.text("api")), credentialEnv: fields.text("credential_env")}
+	path, known := wirePaths[e.wire]
+	if e.wire != "" && !known {
+		fields.errorf(fields.line("api"), "api must be responses, anthropic-messages, chat-completions or ollama")
+	}
+	if e.credentialEnv != "" && (!variableName.MatchString(e.credentialEnv) || looksLikeKey(e.credentialEnv)) {
+		fields.errorf(fields.line("credential_env"),
+			"credential_env must be the bare name of an environment variable, such as MY_API_KEY, and not the key itself")
+	}
+	if !fields.has("base_url") {
+		return e
+	}
+	var ok bool
+	if e.baseURL, ok = baseURL(fields.text("base_url")); !ok {
+		fields.errorf(fields.line("base_url"),
+			"base_url must start with http:// or https://, and hold no password, query or ${NAME}")
+	}
+	if provider == ollama {
+		path = wirePaths[providers.Ollama]
+	}
+	if repeatsPath(e.baseURL, path) {
+		fields.warnf(fields.line("base_url"), "errand appends %s to base_url, which already ends with a part of that: shorten it", path)
+	}
+	return e
+}
+
+// looksLikeKey tells a pasted key, such as hf_ and 34 random letters, from a name.
+func looksLikeKey(name string) bool {
+	word := longWord.FindString(name)
+	return word != strings.ToUpper(word)
+}
+
+// repeatsPath reports whether base ends with the first segments of a wire's path.
+func repeatsPath(base, path string) bool {
+	u := webAddress(base)
+	for ; u != nil && path != ""; path = path[:strings.LastIndex(path, "/")] {
+		if strings.HasSuffix(u.Path, path) {
+			return true
+		}
+	}
+	return false
+}

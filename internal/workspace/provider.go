@@ -1,0 +1,101 @@
+package workspace
+
+import (
+	"cmp"
+	"errors"
+	"net"
+	"net/netip"
+	"strings"
+
+	"errand/providers"
+)
+
+const (
+	ollama = "ollama"
+	custom = "custom"
+
+	providerNames = "openai, anthropic, openrouter, ollama or custom"
+)
+
+// endpoint says where a model is and what opens it. Its parts are inherited
+// together or not at all, so a key never follows an agent to another address.
+type endpoint struct {
+	baseURL       string
+	wire          providers.Wire
+	credentialEnv string
+}
+
+// endpoints holds what is fixed about each provider.
+var endpoints = map[string]endpoint{
+	"openai":     {"https://api.openai.com/v1", providers.Responses, "OPENAI_API_KEY"},
+	"openrouter": {"https://openrouter.ai/api/v1", providers.Responses, "OPENROUTER_API_KEY"},
+	"anthropic":  {"https://api.anthropic.com", providers.AnthropicMessages, "ANTHROPIC_API_KEY"},
+	ollama:       {wire: providers.Ollama},
+	custom:       {},
+}
+
+// wirePaths holds what each wire appends to a base URL.
+var wirePaths = map[providers.Wire]string{
+	providers.Responses:         "/responses",
+	providers.AnthropicMessages: "/v1/messages",
+	providers.ChatCompletions:   "/chat/completions",
+	providers.Ollama:            "/api/chat",
+}
+
+// resolve completes an endpoint that was written for a provider.
+func (e endpoint) resolve(provider string, lookupEnv func(string) (string, bool)) (endpoint, error) {
+	switch provider {
+	case custom:
+		if e.baseURL == "" || e.wire == "" {
+			return e, errors.New("provider custom needs base_url and api, in the same place as each other")
+		}
+		return e, nil
+	case ollama:
+		var err error
+		if e.wire = providers.Ollama; e.baseURL == "" {
+			host, _ := lookupEnv("OLLAMA_HOST")
+			e.baseURL, err = ollamaAddress(host)
+		}
+		return e, err
+	}
+	return endpoints[provider], nil
+}
+
+// ollamaAddress reads OLLAMA_HOST as Ollama does: without a scheme the port
+// defaults to Ollama's own, and with one to the scheme's.
+func ollamaAddress(value string) (string, error) {
+	const loopback, ownPort = "127.0.0.1", "11434"
+	value = strings.Trim(value, " \t\r\n\"'")
+	scheme, rest, hasScheme := strings.Cut(value, "://")
+	defaultPort := ""
+	if !hasScheme {
+		scheme, rest, defaultPort = "http", value, ownPort
+	}
+	authority, prefix, _ := strings.Cut(rest, "/")
+	host, port, err := net.SplitHostPort(authority)
+	if err != nil {
+		host, port = strings.Trim(authority, "[]"), defaultPort
+	}
+	// The variable is also the address that Ollama binds.
+	if ip, _ := netip.ParseAddr(host); ip == netip.IPv6Unspecified() {
+		host = "::1"
+	} else if ip == netip.IPv4Unspecified() {
+		host = loopback
+	}
+	authority = strings.TrimSuffix(net.JoinHostPort(cmp.Or(host, loopback), port), ":")
+	address, ok := baseURL(scheme + "://" + authority + "/" + prefix)
+	if !ok {
+		return "", errors.New("OLLAMA_HOST is not an address: set it to host:port or http://host:port, with no password")
+	}
+	return address, nil
+}
+
+// baseURL returns an address to which a path can be appended. It refuses the
+// places where a secret could hide, since the address goes to the journal.
+func baseURL(text string) (string, bool) {
+	u := webAddress(text)
+	if u == nil || u.User != nil || strings.ContainsAny(text, "?#{") {
+		return "", false
+	}
+	return strings.TrimRight(text, "/"), true
+}

@@ -1,0 +1,177 @@
+package workspace
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+const (
+	// maxEntries and maxFiles bound the search of one agents or skills folder,
+	// in which a symbolic link may lead anywhere.
+	maxEntries = 50_000
+	maxFiles   = 4 * maxAgents
+)
+
+// fileKind says what a file is for.
+type fileKind int
+
+const (
+	settingsFile fileKind = iota
+	skillFile
+	agentFile
+)
+
+// file is one version of a file in its place. Two are equal if nothing changed.
+type file struct {
+	kind fileKind
+	// root counts from 0, the workspace's own folder.
+	root int
+	// name is the path as people see it.
+	name string
+	*content
+}
+
+// scan is one look at the disk.
+type scan struct {
+	// files are in order of precedence: by root, then by path.
+	files    []file
+	problems []Problem
+	cache    map[cacheKey]cached
+}
+
+// scanRoots finds and reads every file, reusing what is unchanged in previous.
+func scanRoots(workspace string, roots []string, previous map[cacheKey]cached) *scan {
+	s := scanner{
+		scan:      &scan{cache: make(map[cacheKey]cached, len(previous))},
+		workspace: workspace,
+		previous:  previous,
+		seen:      make(map[cacheKey]bool, len(previous)),
+	}
+	for i, root := range roots {
+		s.root = i
+		s.settings(root)
+		s.tree(skillFile, filepath.Join(root, "skills"))
+		s.tree(agentFile, filepath.Join(root, "agents"))
+	}
+	return s.scan
+}
+
+type scanner struct {
+	*scan
+	workspace string
+	previous  map[cacheKey]cached
+	// seen holds real paths, so that links cause no loop and no second reading.
+	seen map[cacheKey]bool
+
+	// The search in progress, and what remains of its limits.
+	root                   int
+	kind                   fileKind
+	entriesLeft, filesLeft int
+}
+
+func (s *scanner) settings(root string) {
+	s.kind = settingsFile
+	for _, name := range []string{"settings.yaml", "settings.yml"} {
+		path := filepath.Join(root, name)
+		if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
+			s.add(path)
+			return
+		}
+	}
+}
+
+func (s *scanner) tree(kind fileKind, dir string) {
+	if _, err := os.Lstat(dir); errors.Is(err, fs.ErrNotExist) {
+		return
+	}
+	s.kind, s.entriesLeft, s.filesLeft = kind, maxEntries, maxFiles
+	s.follow(dir, true)
+	if s.overLimit() {
+		s.problem(dir, SeverityError, fmt.Sprintf(
+			"the search stopped at its limit of %d Markdown files or %d entries: move what does not belong here",
+			maxFiles, maxEntries))
+	}
+}
+
+func (s *scanner) overLimit() bool { return s.entriesLeft < 0 || s.filesLeft < 0 }
+
+// follow visits a path that may be a symbolic link.
+func (s *scanner) follow(path string, mustBeDir bool) {
+	target, err := filepath.EvalSymlinks(path)
+	var info fs.FileInfo
+	if err == nil {
+		info, err = os.Stat(target)
+	}
+	switch {
+	case err == nil:
+		s.visit(path, target, mustBeDir || info.IsDir())
+	case s.wanted(filepath.Base(path)):
+		s.visit(path, path, false) // reading it reports the error
+	default:
+		s.problem(path, SeverityWarning, "skipped, since it "+unreadable(err).Error())
+	}
+}
+
+// visit takes a path as it was reached, and the real path behind it.
+func (s *scanner) visit(path, target string, isDir bool) {
+	key := cacheKey{s.kind, target}
+	if !isDir && !s.wanted(filepath.Base(path)) || s.seen[key] {
+		return
+	}
+	s.seen[key] = true
+	if isDir {
+		s.walk(path, target)
+	} else if s.filesLeft--; s.filesLeft >= 0 {
+		s.add(path)
+	}
+}
+
+func (s *scanner) walk(dir, target string) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		s.problem(dir, SeverityError, "the folder "+unreadable(err).Error())
+	}
+	for _, entry := range entries {
+		if s.entriesLeft--; s.overLimit() {
+			return
+		}
+		name := entry.Name()
+		switch path := filepath.Join(dir, name); {
+		case strings.HasPrefix(name, ".") || name == "node_modules":
+		case entry.Type()&(fs.ModeSymlink|fs.ModeIrregular) != 0: // a Windows junction is irregular
+			s.follow(path, false)
+		default:
+			s.visit(path, filepath.Join(target, name), entry.IsDir())
+		}
+	}
+}
+
+func (s *scanner) wanted(name string) bool {
+	if s.kind == skillFile {
+		return strings.EqualFold(name, "SKILL.md")
+	}
+	return strings.EqualFold(filepath.Ext(name), ".md")
+}
+
+func (s *scanner) add(path string) {
+	key := cacheKey{s.kind, path}
+	entry := s.previous[key].refresh(key)
+	s.cache[key] = entry
+	s.files = append(s.files, file{s.kind, s.root, s.display(path), entry.content})
+}
+
+func (s *scanner) problem(path string, severity Severity, message string) {
+	s.problems = append(s.problems, Problem{s.display(path), 1, severity, message})
+}
+
+// display returns a path relative to the workspace if it lies inside it.
+func (s *scanner) display(path string) string {
+	if relative, err := filepath.Rel(s.workspace, path); err == nil && filepath.IsLocal(relative) {
+		path = relative
+	}
+	return filepath.ToSlash(path)
+}

@@ -1,0 +1,177 @@
+package workspace
+
+import (
+	"cmp"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"errand/internal/secret"
+	"errand/internal/workspace/frontmatter"
+)
+
+const (
+	// maxServers bounds the servers of one agent.
+	maxServers         = 32
+	defaultCallTimeout = 300 * time.Second
+	maxCallTimeout     = 24 * time.Hour
+)
+
+var (
+	stdioKeys  = []string{"command", "args", "env", "cwd"}
+	remoteKeys = []string{"url", "headers"}
+
+	serverSchema = schema{
+		keys:      slices.Concat(stdioKeys, remoteKeys, []string{"type", "timeout"}),
+		misplaced: grantKeys,
+		place:     "at the top level, without indentation",
+	}
+
+	// transports is keyed by folded names.
+	transports = map[string]Transport{"stdio": Stdio, "http": HTTP, "streamablehttp": HTTP, "sse": SSE}
+
+	serverName = regexp.MustCompile(`^[^/*,()\pC]+$`)
+	// entryName fits both a variable and a header.
+	entryName = regexp.MustCompile(`^[\w.-]+$`)
+)
+
+// readServers returns the servers of an agent file, sorted by name. Those with
+// errors are among them, so that their grants do not look like errors too.
+func readServers(agent section) []Server {
+	entries := agent.mapping("mcp_servers")
+	if len(entries) > maxServers {
+		agent.errorf(agent.line("mcp_servers"), "there are %d servers and the limit is %d: divide them among agents",
+			len(entries), maxServers)
+		entries = entries[:maxServers]
+	}
+	var servers []Server
+	for _, entry := range entries {
+		servers = append(servers, readServer(agent.report, entry))
+	}
+	slices.SortFunc(servers, func(a, b Server) int { return cmp.Compare(a.Name, b.Name) })
+	return servers
+}
+
+func readServer(r *report, entry frontmatter.Field) Server {
+	if !serverName.MatchString(entry.Key) {
+		r.errorf(entry.Line, "a server's name cannot be empty or hold / * , ( ) or a control character: rename it")
+	}
+	fields := serverSchema.child(r, entry.Value)
+	server := Server{
+		Name:    entry.Key,
+		Command: fields.text("command"),
+		Args:    readArgs(fields),
+		Env:     readEntries(fields, "env"),
+		Cwd:     fields.text("cwd"),
+		URL:     fields.text("url"),
+		Headers: readEntries(fields, "headers"),
+		Timeout: defaultCallTimeout,
+	}
+	if seconds, ok := fields.number("timeout", time.Millisecond.Seconds(), maxCallTimeout.Seconds()); ok {
+		server.Timeout = time.Duration(seconds * float64(time.Second))
+	}
+	server.Transport = readTransport(fields, server)
+
+	if switchedOff(entry) {
+		r.errorf(entry.Line, "server %s would still run: to switch it off, remove its grants from tools", quote(server.Name))
+	}
+	if server.URL != "" && !strings.Contains(server.URL, "${") && webAddress(server.URL) == nil {
+		r.errorf(fields.line("url"), "url must be an address that starts with http:// or https://")
+	}
+	if strings.Contains(server.Command, " ") && len(server.Args) == 0 {
+		r.warnf(fields.line("command"), "command is one program and no shell splits it: put any arguments under args")
+	}
+	if slices.ContainsFunc(server.texts(), hasBadPlaceholder) {
+		r.warnf(entry.Line, "server %s has a ${...} that is passed on as it is: only ${NAME} and ${NAME:-default} are replaced",
+			quote(server.Name))
+	}
+	return server
+}
+
+func readTransport(fields section, server Server) Transport {
+	if (server.Command == "") == (server.URL == "") {
+		fields.errorf(fields.start, "server %s needs either a command or a url, and not both", quote(server.Name))
+		return ""
+	}
+	transport, has, unused := Stdio, "command", remoteKeys
+	if server.URL != "" {
+		transport, has, unused = HTTP, "url", stdioKeys
+	}
+	for _, key := range unused {
+		if value := fields.values[key]; value.Text != "" || len(value.Items)+len(value.Fields) > 0 {
+			fields.errorf(value.Line, "%s has no effect on a server with a %s: remove it", key, has)
+		}
+	}
+	if !fields.has("type") {
+		return transport
+	}
+	stated, known := transports[fold(fields.text("type"))]
+	if !known || (stated == Stdio) != (transport == Stdio) {
+		fields.errorf(fields.line("type"), "type must be stdio with a command, or http or sse with a url")
+	}
+	return stated
+}
+
+func readArgs(fields section) []string {
+	value := fields.values["args"]
+	if fields.has("args") && value.Kind != frontmatter.List {
+		fields.errorf(value.Line, `args must be a list with one item for each argument, such as ["--root", "."]`)
+	}
+	var args []string
+	for _, item := range value.Items {
+		if item.Kind != frontmatter.Text {
+			fields.errorf(item.Line, "an argument must be text: put it in quotes")
+		}
+		args = append(args, item.Text)
+	}
+	return args
+}
+
+// readEntries reads env or headers.
+func readEntries(fields section, key string) map[string]string {
+	mapping := fields.mapping(key)
+	if len(mapping) == 0 {
+		return nil
+	}
+	entries := make(map[string]string, len(mapping))
+	for _, entry := range mapping {
+		switch {
+		case !entryName.MatchString(entry.Key):
+			fields.errorf(entry.Line, `each entry of %s must be "NAME: value", with a space after the colon`, key)
+		case slices.Contains(grantKeys, entry.Key):
+			fields.errorf(entry.Line, "%s has no effect here: put it %s", entry.Key, serverSchema.place)
+		case entry.Kind != frontmatter.Text:
+			fields.errorf(entry.Line, `an entry of %s needs text as its value, such as "${NAME}" for a variable`, key)
+		case key == "headers" && strings.ContainsAny(entry.Text, "\r\n"):
+			fields.errorf(entry.Line, "header %s must be on one line", quote(entry.Key))
+		case secret.Named(entry.Key) && holdsLiteral(entry.Text):
+			fields.warnf(entry.Line, "%s looks like a secret written into the file: take it from the environment with ${NAME}",
+				quote(entry.Key))
+		}
+		entries[entry.Key] = entry.Text
+	}
+	return entries
+}
+
+// switchedOff reports whether an entry is turned off as other tools do it.
+func switchedOff(entry frontmatter.Field) bool {
+	return slices.ContainsFunc(entry.Fields, func(field frontmatter.Field) bool {
+		on, ok := field.Bool()
+		return ok && (field.Key == "disabled" && on || field.Key == "enabled" && !on)
+	})
+}
+
+func hasBadPlaceholder(text string) bool {
+	return strings.Contains(placeholderSyntax.ReplaceAllString(text, " "), "${")
+}
+
+// webAddress parses an http or https URL, and returns nil for anything else.
+func webAddress(text string) *url.URL {
+	u, err := url.Parse(text)
+	if err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return nil
+	}
+	return u
+}
