@@ -129,11 +129,12 @@ func keyRemedy(req Request) string {
 	return "check the key in " + req.Model.CredentialEnv
 }
 
+// contextRemedy names the window where it is errand that sets it.
 func contextRemedy(model Model) string {
 	if model.Wire == Ollama {
-		return "raise context_window and start a new session"
+		return fmt.Sprintf("context_window is %d", ollamaWindow(model))
 	}
-	return "start a new session with less to read, or use a model that takes more"
+	return ""
 }
 
 func connectionError(req Request, err error) *Error {

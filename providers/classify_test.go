@@ -33,7 +33,7 @@ func TestClassifiesResponses(t *testing.T) {
 		{400, `{"error":{"message":"Your credit balance is too low."}}`, Quota, "too low; add credit"},
 		{429, `[{"error":{"code":429,"message":"Exhausted","details":[{"quotaId":"RequestsPerDayPerProject"}]}}]`, Quota, "Exhausted"},
 
-		{400, `{"error":{"message":"Too much","code":"context_length_exceeded"}}`, ContextLimit, "new session"},
+		{400, `{"error":{"message":"Too much","code":"context_length_exceeded"}}`, ContextLimit, "Too much"},
 		{400, `{"error":{"message":"Prompt is too long: 9 > 8"}}`, ContextLimit, "9 > 8"},
 		{400, `{"object":"error","message":"The maximum context length is 8","code":400}`, ContextLimit, ": The maximum"},
 		{400, `[{"error":{"message":"The input token count (9) exceeds the maximum number of tokens"}}]`, ContextLimit, "(9)"},
@@ -131,6 +131,12 @@ func TestMissingOllamaModelSaysHowToPullIt(t *testing.T) {
 	_, req := scripted(t, Ollama, modeltest.Reply{Status: 404, Body: `{"error":"model 'small' not found"}`})
 	_, err := newClient(t).Complete(t.Context(), req)
 	wantError(t, err, Invalid, "not found; run `ollama pull small`")
+}
+
+func TestOllamaOverflowNamesTheWindow(t *testing.T) {
+	_, req := scripted(t, Ollama, modeltest.Reply{Status: 400, Body: `{"error":"longer than the context length"}`})
+	_, err := newClient(t).Complete(t.Context(), req)
+	wantError(t, err, ContextLimit, "context_window is 16384")
 }
 
 func TestProvidersWordsAreBoundedAndPrintable(t *testing.T) {

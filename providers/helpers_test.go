@@ -86,7 +86,7 @@ func answered(req Request, reply Reply) Request {
 	return req
 }
 
-func wantError(t *testing.T, err error, class Class, words ...string) *Error {
+func wantError(t *testing.T, err error, class Class, words ...string) Error {
 	t.Helper()
 	got, ok := errors.AsType[*Error](err)
 	if !ok || got.Class != class {
@@ -100,7 +100,7 @@ func wantError(t *testing.T, err error, class Class, words ...string) *Error {
 	if strings.Contains(got.Message, testKey) {
 		t.Errorf("%q holds the key", got.Message)
 	}
-	return got
+	return *got
 }
 
 func wantEqual[T any](t *testing.T, got, want T) {

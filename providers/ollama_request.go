@@ -52,7 +52,7 @@ type ollamaFunction struct {
 
 func encodeOllama(req Request) (any, error) {
 	body := ollamaRequest{Model: req.Model.Name, Stream: true, Options: ollamaOptions{
-		Window:      cmp.Or(req.Model.ContextWindow, DefaultOllamaWindow),
+		Window:      ollamaWindow(req.Model),
 		MaxOutput:   req.Model.MaxOutputTokens,
 		Temperature: req.Model.Temperature,
 	}}
@@ -84,6 +84,8 @@ func encodeOllama(req Request) (any, error) {
 	}
 	return body, nil
 }
+
+func ollamaWindow(model Model) int { return cmp.Or(model.ContextWindow, DefaultOllamaWindow) }
 
 func ollamaCalls(calls []Call) []ollamaCall {
 	var out []ollamaCall

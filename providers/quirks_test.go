@@ -96,7 +96,7 @@ var quirks = []struct {
 		stream: events(`{"type":"message_delta","delta":{"stop_reason":"refusal","stop_details":{"category":"policy"}}}`, messageStop),
 	},
 	{
-		name: "full window", wire: AnthropicMessages, class: ContextLimit, words: "new session",
+		name: "full window", wire: AnthropicMessages, class: ContextLimit, words: "window_exceeded",
 		stream: events(`{"type":"message_delta","delta":{"stop_reason":"model_context_window_exceeded"}}`, messageStop),
 	},
 	{

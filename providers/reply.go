@@ -99,13 +99,13 @@ func (a *answer) check(req Request, calls []Call) error {
 	case a.ending == refused:
 		return errorf(BadReply, "the model refused to answer (%s); reword the message", reason)
 	case a.ending == windowFull:
-		return errorf(ContextLimit, "the reply was cut off (%s); %s", reason, contextRemedy(req.Model))
+		return errorf(ContextLimit, "the reply was cut off (%s)", reason)
 	case len(calls) > 0:
 		return nil
 	case a.ending == paused:
 		return errorf(Transient, "the model stopped before its answer (%s)", reason)
 	case isBlank(a.text.String()):
-		return errorf(BadReply, "the model's reply was empty; ask again, or use another model")
+		return errorf(BadReply, "the model's reply was empty")
 	}
 	return nil
 }
