@@ -1,0 +1,132 @@
+// Package filesystem is the built-in MCP server that reads and writes files in
+// a few allowed directories.
+//
+// Every path is first traced to its real location, with no links left in it.
+// That location is checked against the allowed directories, errand's data
+// folder and, for a write, the .agents folders. It is then used through an
+// [os.Root], so a link that appears after the check still cannot lead outside.
+package filesystem
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"errand/internal/policy"
+)
+
+const serverName = "filesystem"
+
+// Options configure a [Server].
+type Options struct {
+	// Dirs are the allowed directories. Relative paths start in the first.
+	Dirs []string
+	// Allow and Deny are selectors, as in package policy.
+	Allow, Deny []string
+	// DataDir is errand's data folder, which no tool may touch. It need not exist.
+	DataDir string
+	// Version is reported to clients.
+	Version string
+}
+
+// A Server offers the filesystem tools.
+type Server struct {
+	mcp     *mcp.Server
+	dirs    []allowedDir
+	dataDir string // absolute, or empty for none
+
+	writing sync.Mutex // held by each writing tool, so that concurrent edits all survive
+}
+
+type allowedDir struct {
+	given string // absolute, as the operator spelt it
+	route
+	root *os.Root
+}
+
+// New opens the allowed directories. Call [Server.Close] to release them.
+func New(opts Options) (*Server, error) {
+	if len(opts.Dirs) == 0 {
+		return nil, errors.New("no directory to serve: name at least one")
+	}
+	s := &Server{mcp: mcp.NewServer(&mcp.Implementation{Name: serverName, Version: opts.Version}, nil)}
+	if err := s.addTools(opts.Allow, opts.Deny); err != nil {
+		return nil, err
+	}
+	if opts.DataDir != "" {
+		dataDir, err := filepath.Abs(opts.DataDir)
+		if err != nil {
+			return nil, fmt.Errorf("find the data folder: %w", err)
+		}
+		s.dataDir = dataDir
+	}
+	for _, name := range opts.Dirs {
+		dir, err := openAllowedDir(name)
+		if err != nil {
+			s.Close()
+			return nil, fmt.Errorf("cannot serve %q: %w", name, err)
+		}
+		s.dirs = append(s.dirs, dir)
+	}
+	return s, nil
+}
+
+// MCP returns the server to run on a transport.
+func (s *Server) MCP() *mcp.Server {
+	return s.mcp
+}
+
+// Close releases the allowed directories.
+func (s *Server) Close() {
+	for _, dir := range s.dirs {
+		_ = dir.root.Close()
+	}
+}
+
+func (s *Server) addTools(allow, deny []string) error {
+	tools := s.tools()
+	var offered []policy.Tool
+	for _, t := range tools {
+		offered = append(offered, t.Tool)
+	}
+	allowed, err := policy.New(serverName, offered, allow, deny)
+	if err != nil {
+		return err
+	}
+	for _, t := range tools {
+		if !allowed.Allows(t.Name) {
+			continue
+		}
+		if err := t.add(s.mcp); err != nil {
+			return fmt.Errorf("add tool %s: %w", t.Name, err)
+		}
+	}
+	return nil
+}
+
+func openAllowedDir(name string) (allowedDir, error) {
+	info, err := os.Stat(name)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return allowedDir{}, errors.New("it does not exist; create it or name another directory")
+	case err != nil:
+		return allowedDir{}, err
+	case !info.IsDir():
+		return allowedDir{}, errors.New("it is a file; name a directory")
+	}
+	given, err := filepath.Abs(name)
+	if err != nil {
+		return allowedDir{}, err
+	}
+	way, err := trace(given)
+	if err != nil {
+		return allowedDir{}, err
+	}
+	root, err := os.OpenRoot(way.end)
+	return allowedDir{given: given, route: way, root: root}, err
+}
