@@ -35,6 +35,7 @@ func TestSearchByGlob(t *testing.T) {
 	f.expect("search_files", args{"pattern": "**/*.{go,txt}", "path": "src"}, "src/notes.txt\nsrc/util/run.go\n")
 	f.expect("search_files", args{"pattern": "*.go", "excludePatterns": []string{"**/node_modules/**", "src"}}, "main.go\n")
 	f.refuse("search_files", args{"pattern": "[a"}, "not a valid glob")
+	f.refuse("search_files", args{"pattern": strings.Repeat("{*,*}", 40)}, "simpler")
 }
 
 func TestSearchByContent(t *testing.T) {

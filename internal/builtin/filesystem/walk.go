@@ -14,8 +14,14 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 )
 
-// sortedEntries is how many entries of a directory are held, and sorted, at once.
-const sortedEntries = 10_000
+const (
+	// sortedEntries is how many entries of a directory are held, and sorted, at once.
+	sortedEntries = 10_000
+
+	// Each {a,b} group multiplies the cost of a match, which cannot be interrupted.
+	maxGlobGroups = 3
+	maxGlobBytes  = 256
+)
 
 // entries yields what a directory holds. An error ends the sequence.
 func (l location) entries(ctx context.Context) iter.Seq2[fs.DirEntry, error] {
@@ -113,6 +119,9 @@ func (w walk) leavesOut(n node) bool {
 type glob string
 
 func parseGlob(pattern string) (glob, error) {
+	if len(pattern) > maxGlobBytes || strings.Count(pattern, "{") > maxGlobGroups {
+		return "", fmt.Errorf("a glob can have at most %d bytes and %d {...} groups: use a simpler one", maxGlobBytes, maxGlobGroups)
+	}
 	if !doublestar.ValidatePattern(pattern) {
 		return "", fmt.Errorf("%q is not a valid glob: use a pattern such as *.go or src/**/*.ts", pattern)
 	}
