@@ -63,6 +63,7 @@ func readModelBlock(fields section, defaultProvider string) modelBlock {
 	} else if _, known := endpoints[m.provider]; !known {
 		fields.errorf(fields.line("provider"), "provider must be %s; any other server is custom, with base_url and api",
 			providerNames)
+		return m
 	}
 	if t, ok := fields.number("temperature", 0, maxTemperature); ok {
 		m.temperature = &t

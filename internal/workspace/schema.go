@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"errand/internal/secret"
 	"errand/internal/workspace/frontmatter"
@@ -51,29 +52,34 @@ func (s schema) reportUnknown(r *report, field frontmatter.Field) {
 	// In {key:value}, with no space, YAML makes the value part of the key.
 	key, _, _ := strings.Cut(strings.ReplaceAll(field.Key, "=", ":"), ":")
 	lastWord := key[strings.LastIndexAny(key, "_- ")+1:]
+	hint, isForeign := s.foreign[key]
+	known, isSlip := nearest(key, s.keys)
+	elsewhere, isMisplaced := nearest(key, s.misplaced)
 
-	if hint, ok := s.foreign[key]; ok {
+	switch {
+	case isForeign:
 		r.warnf(field.Line, "%s is not applied: %s", quote(key), hint)
-	} else if key != field.Key {
+	case key != field.Key:
 		r.errorf(field.Line, "%s needs a colon and a space before its value", quote(key))
-	} else if known, ok := nearest(key, s.keys); ok {
+	case isSlip:
 		r.errorf(field.Line, "unknown key %s: did you mean %s?", quote(key), known)
-	} else if known, ok := nearest(key, s.misplaced); ok {
-		r.errorf(field.Line, "%s has no effect here: put %s %s", quote(key), known, s.place)
-	} else if denyLike.MatchString(fold(key)) {
+	case isMisplaced:
+		r.errorf(field.Line, "%s has no effect here: put %s %s", quote(key), elsewhere, s.place)
+	case denyLike.MatchString(fold(key)):
 		r.errorf(field.Line, "%s would deny nothing: list the tools under the agent's disallowed_tools", quote(key))
-	} else if secret.Named(lastWord) && field.Kind != frontmatter.Null {
+	case secret.Named(lastWord) && field.Kind != frontmatter.Null:
 		r.errorf(field.Line, "%s puts a secret in the file: keep it in an environment variable, "+
 			"and name that in credential_env, or as ${NAME} in a server's env or headers", quote(key))
-	} else {
+	default:
 		r.warnf(field.Line, "unknown key %s is not applied: remove it", quote(key))
 	}
 }
 
-var separators = strings.NewReplacer("_", "", "-", "", " ", "")
-
-// fold drops what differs between snake_case, kebab-case and camelCase.
-func fold(name string) string { return separators.Replace(strings.ToLower(name)) }
+// fold keeps what snake_case, kebab-case and camelCase have in common.
+func fold(name string) string {
+	isSeparator := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
+	return strings.Join(strings.FieldsFunc(strings.ToLower(name), isSeparator), "")
+}
 
 // nearest returns the candidate that name is most likely a slip for: one edit
 // away, or two for a long name, not counting case and separators.

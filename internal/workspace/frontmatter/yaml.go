@@ -3,6 +3,7 @@ package frontmatter
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -13,14 +14,18 @@ const (
 	// maxDepth bounds nesting, and so ends an alias that contains itself.
 	maxDepth = 32
 	// maxAliasGrowth is how many bytes aliases may add to a file.
-	maxAliasGrowth = 1 << 20
+	maxAliasGrowth = 64 << 10
 )
+
+// invisible matches a control character, or a no-break space in an indentation
+// or after a key.
+var invisible = regexp.MustCompile(`(?m)[\x00-\x08\x0b-\x1f\x7f]|^[ \t]*([\w-]+:|-)?\x{a0}`)
 
 func parseFields(text string) ([]Field, error) {
 	var documents []yaml.Node
 	err := yaml.Load([]byte(text), &documents, yaml.WithAllDocuments(), yaml.WithPlugin(tabindent.New()))
 	if err != nil {
-		return nil, syntaxError(err)
+		return nil, syntaxError(err, text)
 	}
 	r := resolver{budget: 2*len(text) + maxAliasGrowth}
 	var fields []Field
@@ -41,10 +46,15 @@ func parseFields(text string) ([]Field, error) {
 	return fields, nil
 }
 
-func syntaxError(err error) *Error {
+func syntaxError(err error, text string) *Error {
 	cause, ok := errors.AsType[*yaml.LoadError](err)
 	if !ok {
 		return &Error{1, "invalid YAML: " + err.Error()}
+	}
+	// A character that no editor shows is the likeliest cause, and the hardest to find.
+	if match := invisible.FindStringIndex(text); match != nil {
+		return &Error{strings.Count(text[:match[0]], "\n") + 1,
+			"invalid YAML: the line has a no-break space or a control character; retype it with ordinary spaces"}
 	}
 	line, message := max(cause.Mark.Line, 1), cause.Message
 	if strings.HasPrefix(message, "unknown anchor") {

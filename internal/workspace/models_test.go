@@ -1,0 +1,95 @@
+package workspace
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func TestModelResolution(t *testing.T) {
+	const (
+		gateway = "model: {provider: custom, name: big, base_url: 'http://127.0.0.1:7', api: responses," +
+			" credential_env: GATE_KEY, context_window: 99}"
+		local  = "model: {name: tiny, base_url: 'http://127.0.0.1:8'}"
+		openai = "model: {provider: openai, name: cloud}"
+	)
+	tests := []struct{ name, own, personal, flag, head, want string }{
+		{"no model", gateway, "", "", "", "custom big responses http://127.0.0.1:7 GATE_KEY 99"},
+		{"inherit with an option", gateway, "", "", "model: inherit\ncontext_window: 5", "custom big responses http://127.0.0.1:7 GATE_KEY 5"},
+		{"only a model", gateway, "", "", "model: small", "custom small responses http://127.0.0.1:7 GATE_KEY 99"},
+		{"the same provider", local, "", "", "provider: ollama\nmodel: m", "ollama m ollama http://127.0.0.1:8  0"},
+		{"an alias beside a provider", local, "", "", "provider: ollama\nmodel: opus", "ollama opus ollama http://127.0.0.1:8  0"},
+		{"another address", gateway, "", "", "provider: custom\nmodel: m\napi: ollama\nbase_url: http://127.0.0.1:9", "custom m ollama http://127.0.0.1:9  0"},
+		{"half an endpoint", gateway, "", "", "provider: custom\nmodel: m\nbase_url: http://127.0.0.1:9", "needs base_url and api"},
+		{"ollama", gateway, "", "", onOllama, "ollama tiny ollama http://127.0.0.1:11434  0"},
+		{"openai", gateway, "", "", "provider: openai\nmodel: m", "openai m responses https://api.openai.com/v1 OPENAI_API_KEY 0"},
+		{"anthropic", local, "", "", "provider: anthropic\nmodel: m", "anthropic m anthropic-messages https://api.anthropic.com ANTHROPIC_API_KEY 0"},
+		{"a flag for another provider", gateway, "", "openrouter/a/b", "", "openrouter a/b responses https://openrouter.ai/api/v1 OPENROUTER_API_KEY 0"},
+		{"a flag for the same provider", gateway, "", "custom/x", "", "custom x responses http://127.0.0.1:7 GATE_KEY 99"},
+		{"a flag yields to the file", "", "", "openai/x", onOllama, "ollama tiny"},
+		{"a custom flag with no address", "", "", "custom/x", "", "needs base_url and api"},
+		{"the workspace first", local, openai, "", "", "ollama tiny"},
+		{"then the user", "# nothing yet", openai, "", "", "openai cloud"},
+		{"broken settings do not fall through", "model: {named: tiny}", openai, "", "", "default model did not load: .agents/settings.yaml:1"},
+		{"broken settings spare other agents", "model: [", "", "", onOllama, "ollama tiny"},
+		{"broken personal settings", local, "model: [", "", "", "ollama tiny"},
+		{"a key outside the block", "model: {name: m}\nprovider: openai", "", "", "", "put provider under model"},
+		{"a secret in the settings", "model: {name: m, api_key: x}", "", "", "", "secret in the file"},
+		{"no default", "", "", "", "", "settings.yaml"},
+		{"an alias with no default", "", "", "", "model: sonnet", "there is no default model"},
+	}
+	for _, tt := range tests {
+		w, _ := open(t, files{
+			ownSettings: tt.own, "home/.agents/settings.yaml": tt.personal, agentsDir + "a.md": markdown(tt.head),
+		}, Options{Model: tt.flag})
+		agent, err := w.Load().Agent("a")
+		got := fmt.Sprint(err)
+		if err == nil {
+			m := agent.Model
+			got = fmt.Sprintln(m.Provider, m.Name, m.Wire, m.BaseURL, m.CredentialEnv, m.ContextWindow)
+		}
+		if !strings.Contains(got, tt.want) {
+			t.Errorf("%s: got %q, want %q", tt.name, got, tt.want)
+		}
+	}
+}
+
+func TestOllamaHost(t *testing.T) {
+	for host, want := range map[string]string{
+		"":                      "http://127.0.0.1:11434",
+		"box.test":              "http://box.test:11434",
+		"'box.test:81'":         "http://box.test:81",
+		"http://box.test":       "http://box.test",
+		"https://box.test/llm/": "https://box.test/llm",
+		"box.test/llm":          "http://box.test:11434/llm",
+		":81":                   "http://127.0.0.1:81",
+		"0.0.0.0":               "http://127.0.0.1:11434",
+		"http://0.0.0.0:81":     "http://127.0.0.1:81",
+		"::":                    "http://[::1]:11434",
+		"[::]:81":               "http://[::1]:81",
+		"[::1]":                 "http://[::1]:11434",
+		"http://[::1]":          "http://[::1]",
+		"box.test:port":         "",
+		"ftp://box.test":        "",
+		"me:hunter2@box.test":   "",
+		"me:hunter2@box.test:1": "",
+	} {
+		w, _ := open(t, files{agentsDir + "a.md": markdown(onOllama)}, Options{LookupEnv: env("OLLAMA_HOST", host)})
+		agent, err := w.Load().Agent("a")
+		if want == "" {
+			wantError(t, err, "OLLAMA_HOST is not an address")
+		} else if err != nil || agent.Model.BaseURL != want {
+			t.Errorf("%q: got %+v, %v; want %s", host, agent, err, want)
+		}
+	}
+}
+
+func TestNewRefusesBadOptions(t *testing.T) {
+	dir := t.TempDir()
+	for _, model := range []string{"qwen3", "ollama/", "acme/m"} {
+		_, err := New(Options{Dir: dir, Model: model})
+		wantError(t, err, "provider/name")
+	}
+	_, err := New(Options{Dir: dir, Config: dir + "/absent"})
+	wantError(t, err, "is not a folder")
+}

@@ -1,0 +1,118 @@
+package workspace
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+func TestExpandReplacesEachPlaceholderOnce(t *testing.T) {
+	server := Server{
+		Command: "${BIN}/run", Cwd: "${UNSET:-here}", URL: "http://${HOST}",
+		Args:    []string{"$BIN", "${NESTED}", "${EMPTY}|${EMPTY:-full}|${UNSET:-}", "${input:x}"},
+		Env:     map[string]string{"${BIN}": "${HOST}"},
+		Headers: map[string]string{"A": "${HOST:-no}"},
+	}
+	digest := server.Digest()
+	got, err := server.Expand(env("BIN", "/opt", "HOST", "h", "NESTED", "${BIN} $1", "EMPTY", ""))
+	must(t, err)
+	want := Server{
+		Command: "/opt/run", Cwd: "here", URL: "http://h",
+		Args:    []string{"$BIN", "${BIN} $1", "|full|", "${input:x}"},
+		Env:     map[string]string{"${BIN}": "h"},
+		Headers: map[string]string{"A": "h"},
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+	if server.Digest() != digest || got.Digest() == digest {
+		t.Error("the digest should follow the definition, and expanding should leave the original alone")
+	}
+	if got := server.Variables(); !slices.Equal(got, []string{"BIN", "EMPTY", "HOST", "NESTED", "UNSET"}) {
+		t.Errorf("Variables = %q", got)
+	}
+	_, err = server.Expand(env("EMPTY", "", "NESTED", "x"))
+	wantError(t, err, "needs BIN, HOST, which")
+}
+
+func agentWithSecrets() *Agent {
+	agent := &Agent{Servers: []Server{{
+		Name: "db",
+		Args: []string{"${DATABASE_URL}", "--api-key=lit-flag", "--token", "lit-arg", "${MY_TOKEN:-lit-default}", "${REGION}"},
+		Env:  map[string]string{"PASSWORD": "lit-env", "APP_KEY": "${ODD}", "MONKEY": "banana", "DSN": "pg://u:lit-url@h/d"},
+	}, {
+		Name:    "web",
+		URL:     "http://127.0.0.1:9/mcp?page=first&api_key=lit-query",
+		Headers: map[string]string{"Authorization": "Bearer ${WEB}", "X-Team": "Token lit-header"},
+	}}}
+	agent.Model.CredentialEnv = "LLM"
+	return agent
+}
+
+func TestSecrets(t *testing.T) {
+	got := agentWithSecrets().Secrets(env(
+		"LLM", "llm-key", "DATABASE_URL", "pg://me:p%40ss@db/x", "ODD", "odd-value", "WEB", "web-value", "REGION", "north"))
+	want := []string{
+		"Bearer web-value", "Token lit-header", "lit-default", "lit-env", "lit-flag", "lit-header", "lit-query",
+		"lit-url", "llm-key", "odd-value", "p%40ss", "p@ss", "web-value",
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestDefinitionKeepsPlaceholdersAndNoSecret(t *testing.T) {
+	agent := agentWithSecrets()
+	definition := agent.Definition()
+	if !json.Valid([]byte(definition)) || strings.Contains(definition, "lit-") {
+		t.Errorf("got %s", definition)
+	}
+	for _, kept := range []string{"Bearer ${WEB}", "${ODD}", "${DATABASE_URL}", "${MY_TOKEN:-", "banana", "page=first", "LLM"} {
+		if !strings.Contains(definition, kept) {
+			t.Errorf("%s is missing from %s", kept, definition)
+		}
+	}
+	if diff := cmp.Diff(agentWithSecrets(), agent); diff != "" {
+		t.Errorf("the agent changed:\n%s", diff)
+	}
+}
+
+func TestDefinitionIgnoresLayout(t *testing.T) {
+	definition := func(head string) string { return mustAgent(t, loadHead(t, pantry+head), "a").Definition() }
+	first := definition("tools: pantry/a, pantry/b\ntimeout: 60s")
+	if second := definition("timeout: 1m # short\ntools: [pantry/b, pantry/a, pantry/b]"); first != second {
+		t.Errorf("these differ:\n%s\n%s", first, second)
+	}
+	if first == definition("tools: pantry/a\ntimeout: 60s") {
+		t.Error("a revoked grant left the definition as it was")
+	}
+}
+
+func FuzzPlaceholders(f *testing.F) {
+	f.Add("a${B}c${D:-e}$F${${G}}${H:-${I}}", "${B}")
+	f.Fuzz(func(t *testing.T, text, value string) {
+		server := Server{Command: text}
+		var asked []string
+		// No placeholder can hold the mark, which shows where each value went.
+		const mark = "{\x00}"
+		marked, err := server.Expand(func(name string) (string, bool) {
+			asked = append(asked, name)
+			return mark, true
+		})
+		must(t, err)
+		if !slices.Equal(sortedSet(asked), server.Variables()) {
+			t.Fatalf("read %q, but Variables = %q", asked, server.Variables())
+		}
+		if value == "" || strings.Contains(text, "\x00") {
+			return
+		}
+		got, err := server.Expand(func(string) (string, bool) { return value, true })
+		must(t, err)
+		if want := strings.ReplaceAll(marked.Command, mark, value); got.Command != want {
+			t.Fatalf("got %q, want %q: a value must go in as it is", got.Command, want)
+		}
+	})
+}
