@@ -38,7 +38,7 @@ func (s *server) await(ctx context.Context, handle string) workflow.Answer {
 	for {
 		state, err := s.getTask(ctx, handle)
 		if err == nil && state.Status == statusInputRequired {
-			if err = s.cancelTask(ctx, handle); !interrupted(ctx, err) {
+			if err = s.cancelTask(ctx, handle); err == nil {
 				return unfinished("asked for input that errand cannot give, so errand cancelled it", state.StatusMessage)
 			}
 		}

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 
 	"errand/internal/process"
@@ -31,6 +32,7 @@ type child struct {
 	stdin  io.WriteCloser
 	stdout *os.File
 	stderr *tail
+	// exited is closed once the group is gone and stderr has been read.
 	exited chan struct{}
 	// signalled is set if errand, and not the child, chose the exit status.
 	signalled bool
@@ -41,26 +43,31 @@ func startChild(t target, config Config) (*child, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Unlike StdoutPipe's, this pipe can still be read after Wait.
-	stdout, childEnd, err := os.Pipe()
+	// With pipes of its own, Wait would close them unread, or wait for every
+	// process that inherited them.
+	stdout, childOut, err := os.Pipe()
 	if err != nil {
 		return nil, err
 	}
-	defer childEnd.Close()
+	defer childOut.Close()
+	stderr, childErr, err := os.Pipe()
+	if err != nil {
+		return nil, errors.Join(err, stdout.Close())
+	}
+	defer childErr.Close()
 
 	c := &child{cmd: cmd, stdout: stdout, stderr: newTail(t.secrets), exited: make(chan struct{})}
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = childEnd, c.stderr, drainGrace
+	cmd.Stdout, cmd.Stderr = childOut, childErr
 	if c.stdin, err = cmd.StdinPipe(); err == nil {
 		c.group, err = process.Start(cmd)
 	}
 	if err != nil {
-		_ = stdout.Close()
 		if failure, ok := errors.AsType[*fs.PathError](err); ok {
 			err = failure.Err // the path may hold a variable's value
 		}
-		return nil, fmt.Errorf("cannot run %q: %w", t.written.Command, err)
+		return nil, errors.Join(fmt.Errorf("cannot run %q: %w", t.written.Command, err), stdout.Close(), stderr.Close())
 	}
-	go c.wait()
+	go c.wait(stderr)
 	return c, nil
 }
 
@@ -88,10 +95,16 @@ func command(t target, config Config) (*exec.Cmd, error) {
 	return nil, err // it quotes the command and the folder, which hold no variable
 }
 
-func (c *child) wait() {
+func (c *child) wait(stderr *os.File) {
+	var reading sync.WaitGroup
+	reading.Go(func() { _, _ = io.Copy(c.stderr, stderr) })
 	_ = c.cmd.Wait() // status reports it
 	c.group.Kill()
-	time.AfterFunc(drainGrace, func() { _ = c.stdout.Close() })
+	time.AfterFunc(drainGrace, func() {
+		_ = c.stdout.Close()
+		_ = stderr.Close()
+	})
+	reading.Wait()
 	close(c.exited)
 }
 

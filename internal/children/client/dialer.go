@@ -121,11 +121,15 @@ func (d *Dialer) remember(digest string, e era) {
 // may return the failed connection along with an error.
 func (d *Dialer) negotiate(ctx context.Context, t target, known era) (*Conn, error) {
 	conn, err := d.connect(ctx, t, known)
-	if err != nil && conn != nil && !conn.Alive() && known == eraUnknown && ctx.Err() == nil {
+	if err != nil && conn != nil && known == eraUnknown && ctx.Err() == nil {
 		// Some old servers die on a method that they do not know. The second
 		// copy must not find the first one's port or lock still taken.
-		<-conn.closed
-		conn, err = d.connect(ctx, t, eraOld)
+		conn.Close()
+		select {
+		case <-conn.closed:
+			conn, err = d.connect(ctx, t, eraOld)
+		case <-ctx.Done():
+		}
 	}
 	if t.expanded.Transport == workspace.HTTP && suggestsSSE(err) {
 		t.expanded.Transport = workspace.SSE

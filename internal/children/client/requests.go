@@ -14,8 +14,9 @@ const (
 	methodListTools = "tools/list"
 	methodCallTool  = "tools/call"
 
-	// maxListed bounds both the tools and the pages of one server's list.
+	// maxListed and maxPages bound one server's list, granted or not.
 	maxListed = 10_000
+	maxPages  = 1000
 )
 
 // Tool is a tool as its server describes it.
@@ -68,8 +69,8 @@ func (c *Conn) ListTools(ctx context.Context) ([]Tool, error) {
 				tools = append(tools, tool)
 			}
 		}
-		if len(tools) > maxListed || len(visited) > maxListed {
-			return nil, fmt.Errorf("it lists more than %d tools or pages", maxListed)
+		if len(tools) > maxListed || len(visited) > maxPages {
+			return nil, fmt.Errorf("it lists more than %d pages or %d tools", maxPages, maxListed)
 		}
 		cursor = page.NextCursor
 	}
