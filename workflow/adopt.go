@@ -7,10 +7,10 @@ import (
 	"errand/store"
 )
 
-// Adopt makes the engine carry on the workspace's ownerless tasks, those found
-// now and those whose owners die later. Only long-lived servers call it.
+// Adopt makes an [AdoptAll] engine begin to carry on the workspace's ownerless
+// tasks: those found now, and those whose owners die later.
 func (e *Engine) Adopt() {
-	if !e.passive && !e.adopting.Swap(true) {
+	if e.adoption == AdoptAll && !e.adopting.Swap(true) {
 		select {
 		case e.wake <- struct{}{}:
 		default:

@@ -17,8 +17,6 @@ import (
 	"errand/store"
 )
 
-var errStopping = errors.New("errand is stopping; ask again once it has been restarted")
-
 // Options configures an [Engine].
 type Options struct {
 	Store *store.Store
@@ -31,14 +29,26 @@ type Options struct {
 	OSUser string
 	Log    *slog.Logger
 
-	// Capacity is how many turns run at once; 0 means [DefaultCapacity].
-	Capacity int
+	// Scheduler may be shared with other engines; nil means one of [DefaultCapacity].
+	Scheduler *Scheduler
 	// ResumeWindow is how long after its last commit an ownerless turn may be
 	// carried on; 0 means [DefaultResumeWindow].
 	ResumeWindow time.Duration
-	// Passive engines do not adopt a task even when they are asked for it.
-	Passive bool
+	Adoption     Adoption
 }
+
+// Adoption says which ownerless tasks an engine takes over.
+type Adoption int
+
+// The kinds of adoption.
+const (
+	// AdoptAsked takes those that it is asked for by id.
+	AdoptAsked Adoption = iota
+	// AdoptAll also looks for them, once [Engine.Adopt] has been called.
+	AdoptAll
+	// AdoptNone takes a task only to cancel it.
+	AdoptNone
+)
 
 // journal is the part of the store that an engine uses. The crash simulation
 // stands between the two.
@@ -73,12 +83,16 @@ type Engine struct {
 	log       *slog.Logger
 
 	resumeWindow time.Duration
-	passive      bool
+	adoption     Adoption
 	adopting     atomic.Bool
 	// outage holds the journal's fault while turns are waiting for it to pass.
 	outage atomic.Pointer[error]
 
-	scheduler
+	scheduler *Scheduler
+	holdings
+	// work counts the turns' goroutines, and the writes that will make a job.
+	work     sync.WaitGroup
+	wake     chan struct{}
 	watchers watchers
 
 	// life ends when the engine starts to stop, and patience when it gives up
@@ -88,8 +102,7 @@ type Engine struct {
 	supervisor     sync.WaitGroup
 }
 
-// New starts an engine. It runs the tasks that it accepts or is asked for, and
-// after [Engine.Adopt] the workspace's ownerless ones too.
+// New starts an engine. The caller must close it.
 func New(ctx context.Context, opts Options) (*Engine, error) {
 	return newEngine(ctx, opts, opts.Store)
 }
@@ -102,12 +115,9 @@ func newEngine(ctx context.Context, opts Options, j journal) (*Engine, error) {
 	e := &Engine{
 		journal: j, owner: owner, workspace: opts.Workspace, agents: opts.Agents, provider: opts.Provider,
 		lookupEnv: opts.LookupEnv, osUser: opts.OSUser, log: cmp.Or(opts.Log, slog.Default()),
-		resumeWindow: cmp.Or(opts.ResumeWindow, DefaultResumeWindow), passive: opts.Passive,
-		scheduler: scheduler{
-			capacity: cmp.Or(opts.Capacity, DefaultCapacity),
-			jobs:     map[string]*job{},
-			wake:     make(chan struct{}, 1),
-		},
+		resumeWindow: cmp.Or(opts.ResumeWindow, DefaultResumeWindow), adoption: opts.Adoption,
+		scheduler: cmp.Or(opts.Scheduler, NewScheduler(DefaultCapacity)),
+		holdings:  holdings{jobs: map[string]*job{}}, wake: make(chan struct{}, 1),
 	}
 	e.life, e.stop = context.WithCancelCause(context.Background())
 	var losePatience context.CancelFunc
@@ -123,15 +133,6 @@ func newEngine(ctx context.Context, opts Options, j journal) (*Engine, error) {
 	})
 	return e, nil
 }
-
-// Close stops in order: no new step starts, a call in flight gets ten seconds
-// to answer, and every unsettled task is released for the next process.
-func (e *Engine) Close() {
-	e.stop(errStopping)
-	e.supervisor.Wait()
-}
-
-func (e *Engine) stopping() bool { return e.life.Err() != nil }
 
 // supervise follows what other processes do, until the engine stops.
 func (e *Engine) supervise() {

@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// maxResultBytes bounds a tool result's text.
-	maxResultBytes = 128 << 10
+	// MaxResultBytes bounds a tool result's text.
+	MaxResultBytes = 128 << 10
 	// maxImageBytes bounds the pictures of one result. In base64 it is the 5 MB
 	// past which a provider would refuse the whole conversation.
 	maxImageBytes = 3_750_000
@@ -42,13 +42,13 @@ func (t *turn) result(answer Answer) (text, images string) {
 func (t *turn) resultLimit() int {
 	switch {
 	case t.agent == nil:
-		return maxResultBytes
+		return MaxResultBytes
 	case t.agent.Model.ContextWindow > 0:
-		return min(t.agent.Model.ContextWindow, maxResultBytes)
+		return min(t.agent.Model.ContextWindow, MaxResultBytes)
 	case t.agent.Model.Wire == providers.Ollama:
 		return providers.DefaultOllamaWindow
 	}
-	return maxResultBytes
+	return MaxResultBytes
 }
 
 // clean masks a text before it cuts it, so that no half of a secret is left.

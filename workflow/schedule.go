@@ -13,7 +13,8 @@ import (
 
 // job is a task that this process owns, queued or running.
 type job struct {
-	task store.Task
+	engine *Engine
+	task   store.Task
 	// definition is the one that the journal has for the task, if that is known.
 	definition store.Definition
 	// halt and foreign are the verdict on an adopted task; see [turn].
@@ -24,89 +25,89 @@ type job struct {
 	cancel context.CancelCauseFunc
 }
 
-// scheduler mirrors the journal's rows for this owner, to hand out capacity.
-type scheduler struct {
+// Scheduler shares a process's capacity among its engines, oldest task first.
+// Its queue only mirrors rows of the journal.
+type Scheduler struct {
 	capacity int
-	wake     chan struct{}
-	// work counts the turns' goroutines, and the writes that will make a job.
-	work sync.WaitGroup
 
-	mu    sync.Mutex // guards the rest
-	jobs  map[string]*job
-	queue []*job // oldest first
-	// slots is the capacity in use, and entering the jobs being written.
-	slots, entering int
+	mu    sync.Mutex // guards the rest, and each engine's holdings
+	queue []*job     // oldest first
+	slots int        // in use
+}
+
+// NewScheduler returns a scheduler that runs capacity turns at once.
+func NewScheduler(capacity int) *Scheduler { return &Scheduler{capacity: capacity} }
+
+// holdings is one engine's share of a scheduler.
+type holdings struct {
+	jobs map[string]*job
+	// entering counts the jobs that are being written.
+	entering int
 	// An exclusive turn is running in this process, or was last seen in another.
 	exclusiveHere, exclusiveElsewhere bool
 }
 
-// enter makes a job of the task that write commits. write is told whether a
-// slot is held for it, which it may ask for unless the task has to queue.
-func (e *Engine) enter(wantSlot bool, write func(slot bool) (*job, error)) error {
-	e.mu.Lock()
-	if e.stopping() {
-		e.mu.Unlock()
-		return context.Cause(e.life)
-	}
-	slot := wantSlot && len(e.queue) == 0 && e.slots < e.capacity
-	if slot {
-		e.slots++
-	}
-	e.entering++
-	e.work.Add(1)
-	defer e.work.Done()
-	e.mu.Unlock()
-
-	j, err := write(slot)
-
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	e.entering--
-	switch {
-	case err == nil:
-		e.jobs[j.task.ID] = j
-		if slot || j.halt != nil || j.task.CancelRequested {
-			e.launch(j, slot) // a task that can only settle needs no slot
-		} else {
-			e.enqueue(j)
-		}
-	case slot:
-		e.slots--
-	}
-	e.fill()
-	return err
-}
-
-// backlog counts the jobs that wait, or are about to.
-func (e *Engine) backlog() int {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	return len(e.queue) + e.entering
-}
-
-// enqueue needs e.mu.
-func (e *Engine) enqueue(j *job) {
+// enqueue needs s.mu.
+func (s *Scheduler) enqueue(j *job) {
 	j.cancel = nil
-	at, _ := slices.BinarySearchFunc(e.queue, j, func(a, b *job) int { return cmp.Compare(a.task.Seq, b.task.Seq) })
-	e.queue = slices.Insert(e.queue, at, j)
+	at, _ := slices.BinarySearchFunc(s.queue, j, func(a, b *job) int { return cmp.Compare(a.task.Seq, b.task.Seq) })
+	s.queue = slices.Insert(s.queue, at, j)
 }
 
-// fill starts the oldest jobs that there is room for. It needs e.mu.
-func (e *Engine) fill() {
-	for i := 0; i < len(e.queue) && e.slots < e.capacity && !e.stopping(); {
-		j := e.queue[i]
-		if j.task.Exclusive && (e.exclusiveHere || e.exclusiveElsewhere) {
+// fill starts the oldest jobs that there is room for. It needs s.mu.
+func (s *Scheduler) fill() {
+	for i := 0; i < len(s.queue) && s.slots < s.capacity; {
+		j, e := s.queue[i], s.queue[i].engine
+		if e.stopping() || j.task.Exclusive && (e.exclusiveHere || e.exclusiveElsewhere) {
 			i++
 			continue
 		}
-		e.queue = slices.Delete(e.queue, i, i+1)
-		e.slots++
+		s.queue = slices.Delete(s.queue, i, i+1)
+		s.slots++
 		e.exclusiveHere = e.exclusiveHere || j.task.Exclusive
 		e.launch(j, true)
 	}
 }
 
-// launch needs e.mu.
+// enter makes a job of the task that write commits. write is told whether a
+// slot is held for it, which it may ask for unless the task has to queue.
+func (e *Engine) enter(wantSlot bool, write func(slot bool) (*job, error)) error {
+	s := e.scheduler
+	s.mu.Lock()
+	if e.stopping() {
+		s.mu.Unlock()
+		return context.Cause(e.life)
+	}
+	slot := wantSlot && len(s.queue) == 0 && s.slots < s.capacity
+	if slot {
+		s.slots++
+	}
+	e.entering++
+	e.work.Add(1)
+	defer e.work.Done()
+	s.mu.Unlock()
+
+	j, err := write(slot)
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	e.entering--
+	switch {
+	case err == nil:
+		j.engine, e.jobs[j.task.ID] = e, j
+		if slot || j.halt != nil || j.task.CancelRequested {
+			e.launch(j, slot) // a task that can only settle needs no slot
+		} else {
+			s.enqueue(j)
+		}
+	case slot:
+		s.slots--
+	}
+	s.fill()
+	return err
+}
+
+// launch needs the scheduler's lock.
 func (e *Engine) launch(j *job, slot bool) {
 	ctx, cancel := context.WithCancelCause(e.life)
 	j.cancel = cancel
@@ -118,21 +119,22 @@ func (e *Engine) launch(j *job, slot bool) {
 			e.failOn(err)
 		}
 
-		e.mu.Lock()
-		defer e.mu.Unlock()
+		s := e.scheduler
+		s.mu.Lock()
+		defer s.mu.Unlock()
 		if slot {
-			e.slots--
+			s.slots--
 			e.exclusiveHere = e.exclusiveHere && !j.task.Exclusive
 		}
 		switch {
 		case e.jobs[j.task.ID] != j: // it was fenced, and has been adopted again
 		case requeue:
 			e.exclusiveElsewhere = true
-			e.enqueue(j)
+			s.enqueue(j)
 		default:
 			delete(e.jobs, j.task.ID)
 		}
-		e.fill()
+		s.fill()
 	})
 }
 
@@ -155,14 +157,15 @@ func (e *Engine) run(ctx context.Context, j *job, slot bool) error {
 
 // interrupt tells one of this process's jobs that its task is being cancelled.
 func (e *Engine) interrupt(taskID string) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
+	s := e.scheduler
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	j, ok := e.jobs[taskID]
 	if !ok || e.stopping() {
 		return
 	}
 	if j.cancel == nil {
-		e.queue = slices.DeleteFunc(e.queue, func(queued *job) bool { return queued == j })
+		s.queue = slices.DeleteFunc(s.queue, func(queued *job) bool { return queued == j })
 		e.launch(j, false)
 	}
 	j.cancel(errCancelled)
@@ -170,52 +173,26 @@ func (e *Engine) interrupt(taskID string) {
 
 // retryExclusive lets the oldest exclusive job ask the journal again.
 func (e *Engine) retryExclusive() error {
-	e.mu.Lock()
+	e.scheduler.mu.Lock()
 	waiting := e.exclusiveElsewhere
 	e.exclusiveElsewhere = false
-	e.fill()
-	e.mu.Unlock()
+	e.scheduler.fill()
+	e.scheduler.mu.Unlock()
 	if !waiting {
 		return nil
 	}
 	return e.journal.Reap(e.life, e.workspace) // the turn in the way may have lost its owner
 }
 
-// Drain stops adopting, and waits until the engine's own tasks have settled or
-// ctx ends.
-func (e *Engine) Drain(ctx context.Context) {
-	e.adopting.Store(false)
-	for e.busy() && !e.stopping() && ctx.Err() == nil {
-		sleep(ctx, pollInterval/4)
-	}
+// backlog counts the jobs that wait, or are about to.
+func (e *Engine) backlog() int {
+	e.scheduler.mu.Lock()
+	defer e.scheduler.mu.Unlock()
+	return len(e.scheduler.queue) + e.entering
 }
 
 func (e *Engine) busy() bool {
-	e.mu.Lock()
-	defer e.mu.Unlock()
+	e.scheduler.mu.Lock()
+	defer e.scheduler.mu.Unlock()
 	return len(e.jobs)+e.entering > 0
-}
-
-// releaseAll waits for the running turns to release themselves, and releases
-// the queued ones. The engine is stopping.
-func (e *Engine) releaseAll() {
-	e.releaseQueued()
-	e.work.Wait()
-	e.releaseQueued() // those that were still being written
-}
-
-func (e *Engine) releaseQueued() {
-	e.mu.Lock()
-	queue := e.queue
-	e.queue = nil
-	e.mu.Unlock()
-
-	var releases sync.WaitGroup
-	for _, j := range queue {
-		releases.Go(func() {
-			// If this fails, the task is taken over as after a crash.
-			_ = e.journal.Commit(j.task, store.Progress{RunningTime: j.task.RunningTime, Release: true}, time.Now())
-		})
-	}
-	releases.Wait()
 }

@@ -47,7 +47,7 @@ func StatusMessage(task store.Task) string {
 // carry it on or, lacking the environment for that, to settle it.
 func (e *Engine) Task(ctx context.Context, id string) (store.Task, error) {
 	task, err := e.read(ctx, id)
-	if err != nil || task.Settled() || e.passive || e.stopping() || task.Owner == e.owner.ID || e.journal.Alive(task.Owner) {
+	if err != nil || task.Settled() || e.adoption == AdoptNone || e.stopping() || task.Owner == e.owner.ID || e.journal.Alive(task.Owner) {
 		return task, err
 	}
 	if err = e.takeOver(ctx, id); errors.Is(err, store.ErrUnavailable) {

@@ -1,0 +1,87 @@
+// Command errand runs sub-agents for any MCP client and does not lose them.
+// This package only wires: each file is one command.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"errand/internal/display"
+	"errand/internal/process"
+)
+
+// exitCode is an error that has been reported already.
+type exitCode int
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) }
+
+const (
+	exitFailure     exitCode = 1
+	exitUsage       exitCode = 2
+	exitInterrupted exitCode = 130
+)
+
+func main() {
+	process.LaunchIfAsked()
+	ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	// A second Ctrl-C ends the process at once, which the journal allows.
+	context.AfterFunc(ctx, func() { signal.Reset(os.Interrupt) })
+	os.Exit(int(run(ctx)))
+}
+
+func run(ctx context.Context) exitCode {
+	a := &app{}
+	root := a.rootCommand()
+	started := false
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+		started = err == nil
+		return err
+	}
+	cmd, err := root.ExecuteContextC(ctx)
+	if code, reported := errors.AsType[exitCode](err); reported || err == nil {
+		return code
+	}
+	fmt.Fprintln(os.Stderr, "errand:", display.Text(err.Error()))
+	if !started {
+		fmt.Fprintf(os.Stderr, "Usage: %s\nSee '%s --help'.\n", cmd.UseLine(), cmd.CommandPath())
+		return exitUsage
+	}
+	return exitFailure
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:     "errand",
+		Short:   "Run sub-agents for any MCP client, and do not lose them",
+		Version: version(),
+
+		SilenceErrors: true, SilenceUsage: true,
+	}
+	flags := root.PersistentFlags()
+	flags.StringVarP(&a.dir, "directory", "C", "", "work in the workspace `DIR` instead of the current folder")
+	flags.BoolVar(&a.worker, workerFlag, false, "be the background half of --detach")
+	_ = flags.MarkHidden(workerFlag)
+	_ = root.MarkPersistentFlagDirname("directory")
+
+	cobra.EnableCommandSorting = false
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, command := range commands {
+			command.GroupID = title
+			root.AddCommand(command)
+		}
+	}
+	group("Set up", a.checkCommand())
+	group("Run agents", a.runCommand(), a.sendCommand(), a.waitCommand(), a.cancelCommand(), a.resolveCommand())
+	group("Serve MCP", a.agentsCommand(), a.serveCommand(), a.filesystemCommand(), a.shellCommand())
+	group("Read and keep the journal", a.tasksCommand(), a.showCommand(), a.sqlCommand(), a.exportCommand(), a.backupCommand(), a.pruneCommand())
+	root.AddCommand(a.versionCommand())
+	return root
+}

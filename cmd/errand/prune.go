@@ -1,0 +1,57 @@
+package main
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"errand/internal/service"
+	"errand/store"
+)
+
+func (a *app) pruneCommand() *cobra.Command {
+	var age time.Duration
+	var dryRun bool
+	cmd := &cobra.Command{
+		Use:   "prune --older-than AGE",
+		Short: "Delete old sessions from the journal",
+		Long:  "Delete whole sessions that settled more than AGE ago, in every workspace or the\none that -C names. A session with a call that waits to be resolved is kept.",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := personOnly(cmd); err != nil {
+				return err
+			}
+			workspace, err := a.scope()
+			if err != nil {
+				return err
+			}
+			return withJournal(cmd.Context(), func(journal *store.Store) error {
+				now := time.Now()
+				pruned, err := journal.Prune(cmd.Context(), store.Prune{
+					Workspace: workspace, Cutoff: now.Add(-age), DryRun: dryRun, OSUser: service.OSUser(),
+				}, now)
+				if err != nil {
+					return err
+				}
+				verb := "deleted"
+				if dryRun {
+					verb = "would delete"
+				}
+				return a.report(struct {
+					Sessions   int  `json:"sessions"`
+					Tasks      int  `json:"tasks"`
+					Dispatches int  `json:"dispatches"`
+					DryRun     bool `json:"dryRun"`
+				}{pruned.Sessions, pruned.Tasks, pruned.Dispatches, dryRun},
+					"%s %d session(s), with %d task(s) and %d dispatch(es), in %s",
+					verb, pruned.Sessions, pruned.Tasks, pruned.Dispatches, cmp.Or(workspace, "all workspaces"))
+			})
+		},
+	}
+	cmd.Flags().Var((*duration)(&age), "older-than", "the age, such as 30d, past which a session is deleted")
+	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "count, and delete nothing")
+	_ = cmd.MarkFlagRequired("older-than")
+	a.jsonFlag(cmd)
+	return cmd
+}

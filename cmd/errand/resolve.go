@@ -1,0 +1,124 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"errand/internal/display"
+	"errand/internal/service"
+	"errand/store"
+	"errand/workflow"
+)
+
+func (a *app) resolveCommand() *cobra.Command {
+	var executed, notExecuted bool
+	var result string
+	cmd := &cobra.Command{
+		Use:   "resolve [DISPATCH_ID (--executed [--result TEXT] | --not-executed)]",
+		Short: "Record what became of a call that was sent and never answered",
+		Long:  "Record what became of an ambiguous call, so that its session can be continued.\nWith no arguments, list the workspace's calls that wait for this.",
+		Args:  cobra.MaximumNArgs(1), ValidArgsFunction: a.completeBlockers,
+
+		DisableFlagsInUseLine: true,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			resolution := store.Resolution{Verdict: store.Executed, Result: result, By: service.OSUser(), At: time.Now()}
+			switch {
+			case len(args) == 0 && (executed || notExecuted || result != ""):
+				return errors.New("give the DISPATCH_ID too; `errand resolve` lists them")
+			case len(args) == 0:
+				return a.listBlockers(cmd.Context())
+			case executed == notExecuted:
+				return errors.New("say what happened, with either --executed or --not-executed")
+			case notExecuted && result != "":
+				return errors.New("a call that was not executed has no result; leave out --result")
+			case len(result) > workflow.MaxResultBytes:
+				return fmt.Errorf("--result is over the limit of %d KiB; give the gist of it", workflow.MaxResultBytes>>10)
+			case notExecuted:
+				resolution.Verdict = store.NotExecuted
+			}
+			if err := personOnly(cmd); err != nil {
+				return err
+			}
+			return a.resolve(cmd.Context(), args[0], resolution)
+		},
+	}
+	cmd.Flags().BoolVar(&executed, "executed", false, "the call took effect")
+	cmd.Flags().BoolVar(&notExecuted, "not-executed", false, "the call did not take effect")
+	cmd.Flags().StringVar(&result, "result", "", "the `TEXT` that the model gets as the call's result")
+	a.jsonFlag(cmd)
+	return cmd
+}
+
+func (a *app) resolve(ctx context.Context, id string, resolution store.Resolution) error {
+	return withJournal(ctx, func(journal *store.Store) error {
+		session, err := journal.Resolve(id, resolution)
+		switch {
+		case errors.Is(err, store.ErrNotFound):
+			return fmt.Errorf("the journal has no dispatch %.80q; `errand resolve` lists those that wait", id)
+		case errors.Is(err, store.ErrNotBlocking):
+			return fmt.Errorf("%s is already resolved, or was never ambiguous in a way that stops its session; `errand resolve` lists those that wait", id)
+		case err != nil:
+			return err
+		}
+		return a.report(struct {
+			DispatchID string        `json:"dispatchId"`
+			AgentID    string        `json:"agentId"`
+			Resolution store.Verdict `json:"resolution"`
+		}{id, session, resolution.Verdict}, "recorded as %s. To continue: errand send %s MESSAGE", resolution.Verdict, session)
+	})
+}
+
+// waitingCall is a blocking dispatch, as it is listed.
+type waitingCall struct {
+	DispatchID   string    `json:"dispatchId"`
+	TaskID       string    `json:"taskId"`
+	AgentID      string    `json:"agentId"`
+	Name         string    `json:"name"`
+	Server       string    `json:"server"`
+	Tool         string    `json:"tool"`
+	Arguments    string    `json:"arguments"`
+	DispatchedAt time.Time `json:"dispatchedAt"`
+	Reason       string    `json:"reason"`
+}
+
+func (a *app) blockers(ctx context.Context) ([]waitingCall, error) {
+	workspace, err := a.workspace()
+	if err != nil {
+		return nil, err
+	}
+	calls := []waitingCall{}
+	err = withJournal(ctx, func(journal *store.Store) error {
+		blockers, err := journal.Blockers(ctx, workspace, "")
+		for _, b := range blockers {
+			calls = append(calls, waitingCall{
+				DispatchID: b.DispatchID, TaskID: b.TaskID, AgentID: b.SessionID, Name: b.Agent, Server: b.Server, Tool: b.Tool,
+				Arguments: b.Arguments, DispatchedAt: b.Last().DispatchedAt, Reason: b.Last().Result,
+			})
+		}
+		return err
+	})
+	return calls, err
+}
+
+func (a *app) listBlockers(ctx context.Context) error {
+	calls, err := a.blockers(ctx)
+	switch {
+	case err != nil:
+		return err
+	case a.json:
+		return display.JSON(os.Stdout, calls)
+	case len(calls) == 0:
+		note("No call of this workspace waits to be resolved.")
+		return nil
+	}
+	var rows [][]any
+	for _, call := range calls {
+		rows = append(rows, []any{call.DispatchID, localTime(call.DispatchedAt), call.Name, call.Server + "/" + call.Tool, call.Arguments})
+	}
+	return printTable([]string{"DISPATCH", "SENT", "AGENT", "TOOL", "ARGUMENTS"}, rows)
+}

@@ -1,0 +1,123 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"errand/internal/display"
+	"errand/internal/service"
+	"errand/mcpserver"
+	"errand/workflow"
+)
+
+// cliClient is the audit's client for a person's commands.
+const cliClient = "cli"
+
+func (a *app) runCommand() *cobra.Command {
+	var flags turnFlags
+	var agent string
+	cmd := &cobra.Command{
+		Use:     "run --agent NAME TASK",
+		Short:   "Give an agent a task, and print its answer",
+		Long:    "Give an agent a task. Progress goes to stderr and the answer to stdout.\nA TASK of - is read from stdin. Ctrl-C cancels the turn.",
+		Example: `  errand run --agent reviewer "Review the last commit"`,
+		Args:    cobra.ExactArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return a.startTurn(cmd.Context(), flags, workflow.Request{Agent: agent, Input: args[0]})
+		},
+	}
+	cmd.Flags().StringVar(&agent, "agent", "", "the agent's `NAME`")
+	_ = cmd.MarkFlagRequired("agent")
+	_ = cmd.RegisterFlagCompletionFunc("agent", a.completeAgents)
+	flags.register(a, cmd)
+	return cmd
+}
+
+// turnFlags are shared by the commands that start a turn.
+type turnFlags struct {
+	labels labels
+	detach bool
+}
+
+func (f *turnFlags) register(a *app, cmd *cobra.Command) {
+	cmd.Flags().Var(&f.labels, "label", "add a label to the task's audit row")
+	cmd.Flags().BoolVar(&f.detach, "detach", false, "print the task's id, and leave the turn to a background worker")
+	a.fileFlags(cmd)
+	a.jsonFlag(cmd)
+}
+
+func (a *app) startTurn(ctx context.Context, flags turnFlags, req workflow.Request) (err error) {
+	var stdin io.Reader = strings.NewReader("")
+	if req.Input == "-" {
+		stdin = os.Stdin
+	}
+	if flags.detach && !a.worker {
+		return relayToWorker(ctx, stdin)
+	}
+	if req.Input == "-" {
+		if req.Input, err = readInput(ctx, stdin); err != nil {
+			return err
+		}
+	}
+	if a.worker {
+		var stop context.CancelFunc
+		ctx, stop = serverContext(ctx)
+		defer stop()
+	}
+	req.FromPerson, req.Foreground, req.Client, req.Labels = true, !a.worker, cliClient, flags.labels
+
+	return a.withService(ctx, nil, func(svc *service.Service) error {
+		task, err := svc.Engine.Submit(ctx, req)
+		if refusal, ok := errors.AsType[*workflow.Refusal](err); ok && a.json {
+			_ = display.JSON(os.Stdout, mcpserver.Outcome{Kind: workflow.Kind(refusal.Reason), Message: refusal.Message})
+		}
+		if err != nil {
+			return err
+		}
+		if a.worker {
+			_ = a.report(mcpserver.OutcomeOf(task), "%s", task.ID) // the turn goes on even if the caller has gone
+			finishAlone(ctx, svc)
+			return nil
+		}
+
+		note("%s: session %s, task %s", task.Agent, task.SessionID, task.ID)
+		settled, err := follow(ctx, svc, task.ID)
+		if ctx.Err() != nil && !settled.Settled() {
+			note("cancelling")
+			settled, err = svc.Engine.Cancel(context.WithoutCancel(ctx), task.ID, cliClient)
+		}
+		if err != nil {
+			return err
+		}
+		return a.reportTurn(ctx, settled)
+	})
+}
+
+// readInput reads one byte more than a turn takes, so that the engine refuses it.
+func readInput(ctx context.Context, in io.Reader) (string, error) {
+	var text []byte
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		decoded := transform.NewReader(in, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
+		text, err = io.ReadAll(io.LimitReader(decoded, workflow.MaxInputBytes+1))
+		done <- err
+	}()
+	select {
+	case <-ctx.Done():
+		return "", exitInterrupted
+	case err := <-done:
+		if err != nil {
+			return "", fmt.Errorf("read stdin: %w", err)
+		}
+		return string(text), nil
+	}
+}

@@ -1,0 +1,112 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/spf13/cobra"
+
+	"errand/internal/host"
+	"errand/internal/service"
+	"errand/store"
+)
+
+func (a *app) serveCommand() *cobra.Command {
+	var flags serverFlags
+	var opts host.Options
+	cmd := &cobra.Command{
+		Use:   "serve [DIR]...",
+		Short: "Be the long-running host, serving workspaces over HTTP",
+		Long: "Be the long-running host of the data folder. The first line on stdout is the base URL.\n" +
+			"The first workspace is at /mcp and each is at /w/NAME/mcp. Requests need the bearer\n" +
+			"token in the data folder's file token.",
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := flags.apply(a); err != nil {
+				return err
+			}
+			workspaces, err := a.servedWorkspaces(args)
+			if err != nil {
+				return err
+			}
+			ctx, stop := serverContext(cmd.Context())
+			defer stop()
+			return withJournal(ctx, func(journal *store.Store) error {
+				opts.DataDir, opts.Log = filepath.Dir(journal.Path()), workspaces[0].Log
+				return serve(ctx, journal, opts, workspaces, flags)
+			})
+		},
+	}
+	flags.register(a, cmd)
+	cmd.Flags().StringVar(&opts.Listen, "listen", "", "listen on `HOST:PORT` (default: 127.0.0.1, on the same port as last time)")
+	cmd.Flags().StringVar(&opts.TLSCert, "tls-cert", "", "serve HTTPS with the certificate in this PEM `FILE`")
+	cmd.Flags().StringVar(&opts.TLSKey, "tls-key", "", "the certificate's key, in a PEM `FILE`")
+	cmd.Flags().BoolVar(&opts.InsecureHTTP, "insecure-http", false, "allow plain HTTP on an address that is not loopback")
+	cmd.Flags().StringSliceVar(&opts.AllowHosts, "allow-host", nil, "also answer to this host `NAME`, such as a proxy's")
+	cmd.Flags().Bool("detach", false, "has no effect: a host's turns always outlive its clients")
+	_ = cmd.Flags().MarkHidden("detach")
+	return cmd
+}
+
+func (a *app) servedWorkspaces(dirs []string) ([]service.Options, error) {
+	if len(dirs) == 0 {
+		dirs = []string{"."}
+	}
+	var workspaces []service.Options
+	for _, dir := range dirs {
+		opts, err := a.serviceOptions(dir)
+		if err != nil {
+			return nil, err
+		}
+		if !slices.ContainsFunc(workspaces, func(known service.Options) bool { return known.Dir == opts.Dir }) {
+			workspaces = append(workspaces, opts)
+		}
+	}
+	return workspaces, nil
+}
+
+func serve(ctx context.Context, journal *store.Store, opts host.Options, workspaces []service.Options, flags serverFlags) error {
+	h, err := host.Listen(opts)
+	if err != nil {
+		return err
+	}
+	defer h.Close()
+
+	// Everything stops side by side, as soon as ctx ends.
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer cancel()
+
+	var routes host.Workspaces
+	var addresses []string
+	for _, workspace := range workspaces {
+		svc, err := service.Start(ctx, journal, workspace)
+		if err != nil {
+			return err
+		}
+		running.Go(func() {
+			<-ctx.Done()
+			svc.Close()
+		})
+		server, err := flags.server(svc)
+		if err != nil {
+			return err
+		}
+		running.Go(func() { server.WatchCatalog(ctx) })
+		addresses = append(addresses, fmt.Sprintf("%s%s serves %s", h.URL, routes.Add(svc.Dir, server.Handler()), svc.Dir))
+		svc.Engine.Adopt()
+	}
+	fmt.Println(h.URL)
+	for _, address := range addresses {
+		note("%s", address)
+	}
+	note("the bearer token is in %s", filepath.Join(opts.DataDir, "token"))
+
+	mux := http.NewServeMux()
+	routes.Register(mux)
+	return h.Serve(ctx, mux)
+}

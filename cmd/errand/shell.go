@@ -1,0 +1,34 @@
+package main
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"errand/internal/builtin/shell"
+	"errand/internal/mcpwire"
+)
+
+func (a *app) shellCommand() *cobra.Command {
+	opts := shell.Options{Version: version(), MaxTimeout: shell.DefaultMaxTimeout}
+	cmd := &cobra.Command{
+		Use:   "shell DIR",
+		Short: "Serve a tool that runs programs in a folder, on stdio",
+		Long:  "Serve execute_command, which runs a program in DIR, on stdio. It is no sandbox:\na program can do whatever you can. The selector is process.execute.",
+		Args:  cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			opts.Dir = a.path(args[0])
+			server, err := shell.New(opts)
+			if err != nil {
+				return err
+			}
+			defer server.Close()
+			return mcpwire.ServeStdio(cmd.Context(), server.MCP(), nil, os.Stdin, os.Stdout)
+		},
+	}
+	cmd.Flags().StringArrayVar(&opts.Programs, "program", nil, "allow only commands that start with a `PREFIX`, such as \"git diff\"")
+	cmd.Flags().StringArrayVar(&opts.Env, "env", nil, "pass the variable `NAME` to the commands")
+	cmd.Flags().Var((*duration)(&opts.MaxTimeout), "max-timeout", "the longest that a command may run; keep it below the server's timeout")
+	selectorFlags(cmd, &opts.Allow, &opts.Deny)
+	return cmd
+}

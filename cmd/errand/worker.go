@@ -1,0 +1,82 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"errand/internal/process"
+	"errand/internal/service"
+)
+
+// Under --detach, the same command line runs again in a background worker, and
+// the process that the caller started only relays. The worker holds none of the
+// caller's pipes, and sends an empty line when it has no more to say.
+
+const workerFlag = "worker"
+
+// relayToWorker starts the worker, and passes in to it and its output back.
+func relayToWorker(ctx context.Context, in io.Reader) error {
+	stdin, toWorker, inErr := os.Pipe()
+	fromWorker, stdout, outErr := os.Pipe()
+	complaints, stderr, errErr := os.Pipe()
+	if err := errors.Join(inErr, outErr, errErr); err != nil {
+		return err
+	}
+	err := process.Detach(append([]string{"--" + workerFlag}, os.Args[1:]...), stdin, stdout, stderr)
+	if err := errors.Join(err, stdin.Close(), stdout.Close(), stderr.Close()); err != nil {
+		return err
+	}
+
+	// These end with this process, and a failed copy shows as an early end.
+	go func() {
+		_, _ = io.Copy(toWorker, in)
+		_ = toWorker.Close()
+	}()
+	complained := make(chan int64, 1)
+	go func() {
+		n, _ := io.Copy(os.Stderr, complaints)
+		complained <- n
+	}()
+	finished := make(chan bool, 1)
+	go func() { finished <- relayLines(fromWorker) }()
+
+	select {
+	case <-ctx.Done():
+		return nil
+	case ok := <-finished:
+		if ok {
+			return nil
+		}
+	}
+	if <-complained == 0 {
+		return errors.New("the background worker ended early; `errand tasks` shows what it left, which the next server carries on")
+	}
+	return exitFailure
+}
+
+// relayLines reports whether the worker's output ended with its empty line.
+func relayLines(from io.Reader) bool {
+	lines := bufio.NewReader(from)
+	for {
+		line, err := lines.ReadBytes('\n')
+		if err != nil {
+			return false
+		}
+		if len(line) == 1 {
+			return true
+		}
+		if _, err := os.Stdout.Write(line); err != nil {
+			return true // the caller has gone
+		}
+	}
+}
+
+// finishAlone dismisses the relay, and waits for the worker's turns to settle.
+func finishAlone(ctx context.Context, svc *service.Service) {
+	fmt.Println()
+	svc.Engine.Drain(ctx)
+}

@@ -1,0 +1,93 @@
+package mcpwire
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"sync"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+// Handler serves a server over Streamable HTTP, to old and new clients alike.
+// It keeps no sessions. Checking Host, Origin and credentials is the caller's job.
+func Handler(server *mcp.Server, tasks *Tasks) http.Handler {
+	sdk := mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, &mcp.StreamableHTTPOptions{
+		Stateless: true, PropagateRequestCancellation: true, MaxRequestBodyBytes: MaxMessageBytes,
+		DisableLocalhostProtection: true,
+	})
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		method := r.Header.Get("Mcp-Method") // the SDK holds it to the body
+		if r.Method != http.MethodPost || (method != methodListen && !strings.HasPrefix(method, "tasks/")) {
+			sdk.ServeHTTP(w, r)
+			return
+		}
+		body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, MaxMessageBytes))
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusRequestEntityTooLarge)
+			return
+		}
+		message, _ := jsonrpc.DecodeMessage(body) // the SDK reports a bad one
+		if l := asListen(message); l != nil && method == methodListen {
+			tasks.serveListen(w, r, l)
+			return
+		}
+		if req, ok := message.(*jsonrpc.Request); ok && namesAnotherTask(r, req) {
+			writeError(w, req.ID, &jsonrpc.Error{Code: mcp.CodeHeaderMismatch, Message: "the Mcp-Name header must be the request's taskId"})
+			return
+		}
+		r.Body = io.NopCloser(bytes.NewReader(body))
+		sdk.ServeHTTP(w, r)
+	})
+}
+
+// namesAnotherTask is the check of Mcp-Name that the SDK omits for tasks/*.
+func namesAnotherTask(r *http.Request, req *jsonrpc.Request) bool {
+	var params taskParams
+	known := req.Method == "tasks/get" || req.Method == "tasks/update" || req.Method == "tasks/cancel"
+	if !known || json.Unmarshal(req.Params, &params) != nil {
+		return false
+	}
+	name := r.Header.Get("Mcp-Name")
+	if encoded, ok := strings.CutPrefix(name, "=?base64?"); ok {
+		decoded, _ := base64.StdEncoding.DecodeString(strings.TrimSuffix(encoded, "?=")) // a bad one cannot match
+		name = string(decoded)
+	}
+	return name != params.TaskID
+}
+
+func (t *Tasks) serveListen(w http.ResponseWriter, r *http.Request, l *listen) {
+	granted, err := t.admit(r.Context(), l)
+	if err != nil {
+		writeError(w, l.id, err)
+		return
+	}
+	w.Header().Set("Content-Type", "text/event-stream")
+	w.Header().Set("Cache-Control", "no-cache")
+	w.Header().Set("X-Accel-Buffering", "no")
+	var writing sync.Mutex
+	t.push(r.Context(), l, granted, func(message jsonrpc.Message) {
+		data, _ := jsonrpc.EncodeMessage(message) // its parts are already JSON
+		writing.Lock()
+		defer writing.Unlock()
+		// A client that has gone ends the request's context.
+		fmt.Fprintf(w, "event: message\ndata: %s\n\n", data)
+		_ = http.NewResponseController(w).Flush()
+	})
+}
+
+func writeError(w http.ResponseWriter, id jsonrpc.ID, cause *jsonrpc.Error) {
+	body, _ := jsonrpc.EncodeMessage(&jsonrpc.Response{ID: id, Error: cause})
+	w.Header().Set("Content-Type", "application/json")
+	if cause.Code == jsonrpc.CodeInternalError {
+		w.WriteHeader(http.StatusInternalServerError)
+	} else {
+		w.WriteHeader(http.StatusBadRequest)
+	}
+	_, _ = w.Write(body)
+}

@@ -1,0 +1,62 @@
+package process
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+)
+
+// launchArg marks the short-lived process between a caller and its worker.
+const launchArg = "--launch-detached"
+
+// Detach runs this program again with args and this process's environment, in a
+// session of its own. It goes through a process that exits at once, so the new
+// one is no descendant of the caller's and outlives a kill of its whole tree.
+// A nil file stands for the null device.
+func Detach(args []string, stdin, stdout, stderr *os.File) error {
+	launcher, err := self(append([]string{launchArg}, args...), stdin, stdout, stderr)
+	if err == nil {
+		err = launcher.Run()
+	}
+	if err != nil {
+		return fmt.Errorf("start a background process: %w", err)
+	}
+	return nil
+}
+
+// LaunchIfAsked does the middle process's job and exits, if this is one. A
+// program that calls [Detach] calls it first in main.
+func LaunchIfAsked() {
+	if len(os.Args) < 2 || os.Args[1] != launchArg {
+		return
+	}
+	worker, err := self(os.Args[2:], os.Stdin, os.Stdout, os.Stderr)
+	if err == nil {
+		worker.SysProcAttr = detached()
+		err = worker.Start()
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	os.Exit(0)
+}
+
+func self(args []string, stdin, stdout, stderr *os.File) (*exec.Cmd, error) {
+	program, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	cmd := exec.Command(program, args...)
+	// A nil *os.File would not be a nil reader or writer.
+	if stdin != nil {
+		cmd.Stdin = stdin
+	}
+	if stdout != nil {
+		cmd.Stdout = stdout
+	}
+	if stderr != nil {
+		cmd.Stderr = stderr
+	}
+	return cmd, nil
+}

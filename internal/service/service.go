@@ -1,0 +1,103 @@
+// Package service puts a workspace's files, its child servers and the model
+// wires behind one engine. Every command that runs turns starts here.
+package service
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"time"
+
+	"errand/internal/children"
+	"errand/internal/secret"
+	"errand/internal/workspace"
+	"errand/mcpserver"
+	"errand/providers"
+	"errand/store"
+	"errand/workflow"
+)
+
+// Options configures a [Service].
+type Options struct {
+	// Dir is the workspace, as [WorkspaceDir] gives it.
+	Dir string
+	// Config and Model are the flags --config and --model.
+	Config, Model string
+
+	Scheduler    *workflow.Scheduler
+	ResumeWindow time.Duration
+	Adoption     workflow.Adoption
+
+	Version string
+	Log     *slog.Logger
+}
+
+// Files returns the reader of the workspace's files.
+func (o Options) Files() (*workspace.Workspace, error) {
+	home, _ := os.UserHomeDir() // without one there are no personal files
+	return workspace.New(workspace.Options{Dir: o.Dir, Config: o.Config, Home: home, Model: o.Model, LookupEnv: os.LookupEnv})
+}
+
+// Children returns a pool for the workspace's child servers.
+func (o Options) Children() *children.Pool {
+	return children.NewPool(children.Options{Dir: o.Dir, Version: o.Version, LookupEnv: os.LookupEnv, Log: o.Log})
+}
+
+// Service runs one workspace's turns.
+type Service struct {
+	Dir    string
+	Engine *workflow.Engine
+	Files  *workspace.Workspace
+	pool   *children.Pool
+}
+
+// Start starts the engine. No child starts before a turn needs it.
+func Start(ctx context.Context, journal *store.Store, opts Options) (*Service, error) {
+	files, err := opts.Files()
+	if err != nil {
+		return nil, err
+	}
+	s := &Service{Dir: opts.Dir, Files: files, pool: opts.Children()}
+	s.Engine, err = workflow.New(ctx, workflow.Options{
+		Store: journal, Workspace: opts.Dir, Agents: s, Provider: providers.New(),
+		LookupEnv: os.LookupEnv, OSUser: OSUser(), Log: opts.Log,
+		Scheduler: opts.Scheduler, ResumeWindow: opts.ResumeWindow, Adoption: opts.Adoption,
+	})
+	if err != nil {
+		s.pool.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// Close stops the engine in order, and then the children.
+func (s *Service) Close() {
+	s.Engine.Close()
+	s.pool.Close()
+}
+
+// Agent implements [workflow.Agents].
+func (s *Service) Agent(name string) (*workflow.Agent, error) {
+	agent, err := s.Files.Load().Agent(name)
+	if err != nil {
+		return nil, err
+	}
+	return &workflow.Agent{
+		Name: agent.Name, Subagent: agent.Subagent, Exclusive: agent.Exclusive,
+		Model: agent.Model, Instructions: agent.Instructions, MaxTurns: agent.MaxTurns, Timeout: agent.Timeout,
+		Definition: agent.Definition(), Variables: agent.Variables(),
+		Mask:    secret.NewMasker(agent.Secrets(os.LookupEnv)...).Mask,
+		Servers: s.pool.Servers(agent),
+	}, nil
+}
+
+// Catalog lists the agents that parents may spawn.
+func (s *Service) Catalog() []mcpserver.Entry {
+	var entries []mcpserver.Entry
+	for _, agent := range s.Files.Load().Agents {
+		if agent.Subagent {
+			entries = append(entries, mcpserver.Entry{Name: agent.Name, Description: agent.Description})
+		}
+	}
+	return entries
+}

@@ -1,0 +1,178 @@
+package mcpserver
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/google/jsonschema-go/jsonschema"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"golang.org/x/sync/errgroup"
+
+	"errand/internal/mcpwire"
+	"errand/store"
+	"errand/workflow"
+)
+
+const (
+	// maxListed is how many sessions list_agents returns.
+	maxListed = 50
+	// progressInterval keeps alive the clients that time out without progress.
+	progressInterval = 5 * time.Second
+)
+
+// blockingTools stand in for the Tasks extension's methods.
+func (s *Server) blockingTools() []tool {
+	readOnly := &mcp.ToolAnnotations{ReadOnlyHint: true}
+	return []tool{{
+		Tool: mcp.Tool{
+			Name: waitAgent, OutputSchema: outcomeSchema, Annotations: readOnly,
+			Description: "Wait for a sub-agent's task that is still working, and get its result. If the status is still working, call it again.",
+		},
+		input: object(properties{
+			"taskId":  text("The task to wait for."),
+			"taskIds": {Type: "array", Items: text(""), Description: "Instead of taskId: several tasks. The call returns the first that settles."},
+		}),
+		serve: s.waitAgent,
+	}, {
+		Tool: mcp.Tool{
+			Name: cancelAgent, OutputSchema: outcomeSchema,
+			Description: "Cancel a sub-agent's task. Its conversation can still be continued with send_input.",
+		},
+		input: object(properties{"taskId": text("The task to cancel.")}, "taskId"),
+		serve: s.cancelAgent,
+	}, {
+		Tool: mcp.Tool{
+			Name: listAgents, Annotations: readOnly,
+			Description: "List this workspace's recent sub-agent sessions, newest first, each with its agentId and its latest taskId.",
+		},
+		input: object(map[string]*jsonschema.Schema{}),
+		serve: s.listAgents,
+	}}
+}
+
+func (s *Server) waitAgent(ctx context.Context, req *mcp.CallToolRequest, args arguments) (mcp.Result, error) {
+	ids := args.TaskIDs
+	if args.TaskID != "" {
+		ids = append([]string{args.TaskID}, ids...)
+	}
+	if len(ids) == 0 || len(ids) > mcpwire.MaxListenTasks {
+		return nil, invalid("wait_agent needs taskId, or taskIds with 1 to %d ids", mcpwire.MaxListenTasks)
+	}
+	task, err := s.waitFor(ctx, req, ids...)
+	if err != nil {
+		return nil, err
+	}
+	return identifiedResult(task), nil
+}
+
+func (s *Server) cancelAgent(ctx context.Context, req *mcp.CallToolRequest, args arguments) (mcp.Result, error) {
+	task, err := s.engine.Cancel(context.WithoutCancel(ctx), args.TaskID, mcpwire.ClientName(req.Session, req.Params.Meta))
+	if err != nil {
+		return nil, unknownTask(args.TaskID, err)
+	}
+	result := identifiedResult(task)
+	result.IsError = false // whatever became of the task, it is over
+	return result, nil
+}
+
+// identifiedResult says which task it is about even if that has settled.
+func identifiedResult(task store.Task) *mcpwire.ToolResult {
+	outcome := OutcomeOf(task)
+	outcome.TaskID, outcome.Status = task.ID, task.Status
+	return toolResult(task, outcome)
+}
+
+func unknownTask(id string, err error) error {
+	if errors.Is(err, store.ErrNotFound) {
+		return invalid("this workspace has no task %.80q; list_agents gives the ids of recent ones", id)
+	}
+	return err
+}
+
+// waitFor returns the first of the tasks to settle or, when the wait is over,
+// the first that was named. The tasks go on whatever becomes of the call.
+func (s *Server) waitFor(ctx context.Context, req *mcp.CallToolRequest, ids ...string) (store.Task, error) {
+	waiting, stop := context.WithTimeout(ctx, s.opts.Wait)
+	changes := make(chan store.Task)
+	watchers, watching := errgroup.WithContext(waiting)
+	defer func() {
+		stop()
+		_ = watchers.Wait() // a fault shows again in the last look below
+	}()
+	for _, id := range ids {
+		watchers.Go(func() error {
+			_, err := s.engine.Watch(watching, id, func(task store.Task) {
+				select {
+				case changes <- task:
+				case <-watching.Done():
+				}
+			})
+			return err
+		})
+	}
+
+	progress := mcp.ProgressNotificationParams{ProgressToken: req.Params.GetProgressToken()}
+	heartbeat := time.NewTicker(progressInterval)
+	defer heartbeat.Stop()
+	for {
+		select {
+		case task := <-changes:
+			if task.Settled() {
+				return task, nil
+			}
+			progress.Message = workflow.StatusMessage(task)
+		case <-heartbeat.C:
+		case <-watching.Done():
+			return s.lastLook(ctx, ids)
+		}
+		if progress.ProgressToken != nil {
+			progress.Progress++
+			_ = req.Session.NotifyProgress(ctx, new(progress)) // the result matters more
+		}
+	}
+}
+
+func (s *Server) lastLook(ctx context.Context, ids []string) (first store.Task, _ error) {
+	for i, id := range ids {
+		task, err := s.engine.Task(ctx, id)
+		if err != nil || task.Settled() {
+			return task, unknownTask(id, err)
+		}
+		if i == 0 {
+			first = task
+		}
+	}
+	return first, nil
+}
+
+type listing struct {
+	Agents []listedSession `json:"agents"`
+}
+
+type listedSession struct {
+	AgentID       string       `json:"agentId"`
+	Name          string       `json:"name"`
+	TaskID        string       `json:"taskId"`
+	Status        store.Status `json:"status"`
+	StatusMessage string       `json:"statusMessage"`
+	Input         string       `json:"input"`
+	CreatedAt     string       `json:"createdAt"`
+}
+
+func (s *Server) listAgents(ctx context.Context, _ *mcp.CallToolRequest, _ arguments) (mcp.Result, error) {
+	sessions, err := s.engine.Sessions(ctx, maxListed)
+	if err != nil {
+		return nil, err
+	}
+	list := listing{Agents: []listedSession{}}
+	for _, latest := range sessions {
+		list.Agents = append(list.Agents, listedSession{
+			AgentID: latest.SessionID, Name: latest.Agent, TaskID: latest.ID, Status: latest.Status,
+			StatusMessage: workflow.StatusMessage(latest.Task), Input: latest.Input, CreatedAt: isoTime(latest.CreatedAt),
+		})
+	}
+	asText, err := json.Marshal(list)
+	return mcpwire.NewToolResult(string(asText), list, false), err
+}

@@ -1,0 +1,90 @@
+package mcpserver
+
+import (
+	"fmt"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"errand/internal/mcpwire"
+	"errand/store"
+	"errand/workflow"
+)
+
+// Outcome is a task's structuredContent. A completed turn has Result, or Kind,
+// Message and Resumable. Any other has TaskID and Status.
+type Outcome struct {
+	TaskID    string        `json:"taskId,omitempty"`
+	AgentID   string        `json:"agentId,omitempty"`
+	Status    store.Status  `json:"status,omitempty"`
+	Name      string        `json:"name,omitempty"`
+	Result    *string       `json:"result,omitempty"`
+	Kind      workflow.Kind `json:"kind,omitempty"`
+	Message   string        `json:"message,omitempty"`
+	Resumable *bool         `json:"resumable,omitempty"`
+	Usage     *Usage        `json:"usage,omitempty"`
+}
+
+// Usage counts a task's tokens. InputTokens includes CachedTokens.
+type Usage struct {
+	InputTokens  int `json:"inputTokens"`
+	CachedTokens int `json:"cachedTokens"`
+	OutputTokens int `json:"outputTokens"`
+}
+
+// outcomeSchema covers every shape of an Outcome at once, because some clients
+// hold error results to it too.
+var outcomeSchema = &jsonschema.Schema{
+	Type: "object", Required: []string{"agentId"},
+	Properties: properties{
+		"agentId":   text("The session, for send_input."),
+		"name":      text("The agent."),
+		"result":    text("The agent's final answer."),
+		"kind":      text("Why the turn failed."),
+		"message":   text("What happened, and what to do."),
+		"resumable": {Type: "boolean", Description: "Whether send_input can continue the failed session."},
+		"taskId":    text("The turn."),
+		"status":    text("working, input_required, completed or cancelled."),
+		"usage": {Type: "object", Properties: properties{
+			"inputTokens": {Type: "integer"}, "cachedTokens": {Type: "integer"}, "outputTokens": {Type: "integer"},
+		}},
+	},
+}
+
+// OutcomeOf describes a task as parents see it.
+func OutcomeOf(task store.Task) Outcome {
+	if task.Status != store.Completed {
+		return Outcome{TaskID: task.ID, AgentID: task.SessionID, Status: task.Status}
+	}
+	outcome := Outcome{
+		AgentID: task.SessionID, Name: task.Agent,
+		Usage: &Usage{InputTokens: task.Usage.Input, CachedTokens: task.Usage.Cached, OutputTokens: task.Usage.Output},
+	}
+	if task.ErrorKind == "" {
+		outcome.Result = &task.Answer
+		return outcome
+	}
+	outcome.Kind, outcome.Message = workflow.Kind(task.ErrorKind), task.ErrorMessage
+	outcome.Resumable = new(outcome.Kind.Resumable())
+	return outcome
+}
+
+// toolResult repeats the outcome as text, since many clients show a model nothing else.
+func toolResult(task store.Task, outcome Outcome) *mcpwire.ToolResult {
+	ids := "agentId: " + task.SessionID
+	if outcome.TaskID != "" {
+		ids += "\ntaskId: " + task.ID
+	}
+	var text string
+	switch {
+	case task.ErrorKind != "":
+		text = fmt.Sprintf("%s: %s\n\n%s\nresumable: %t", task.ErrorKind, task.ErrorMessage, ids, *outcome.Resumable)
+	case task.Status == store.Completed:
+		text = task.Answer + "\n\n" + ids
+	case task.Status == store.Cancelled:
+		text = "cancelled: the task was cancelled before it finished.\n\n" + ids
+	default:
+		text = fmt.Sprintf("%s is still working (%s). Do not start it again: call wait_agent with this taskId for the result, or cancel_agent to stop it.\n\n%s",
+			task.Agent, workflow.StatusMessage(task), ids)
+	}
+	return mcpwire.NewToolResult(text, outcome, task.ErrorKind != "" || task.Status == store.Cancelled)
+}
