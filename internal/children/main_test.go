@@ -2,6 +2,7 @@ package children
 
 import (
 	"encoding/json"
+	"flag"
 	"os"
 	"path/filepath"
 	"strings"
@@ -19,6 +20,7 @@ import (
 func TestMain(m *testing.M) {
 	childtest.RunIfAsked()
 	runFakeIfAsked()
+	_ = flag.Set("rapid.seed", "1") // the command line can give another
 	goleak.VerifyTestMain(m)
 }
 

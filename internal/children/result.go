@@ -131,7 +131,7 @@ func (r *rendering) add(raw json.RawMessage) {
 	}
 }
 
-// addBinary passes on an image that providers accept, and describes anything else.
+// addBinary passes on text and the images that providers accept, and describes the rest.
 func (r *rendering) addBinary(what, claimedType, encoded string) {
 	data, err := base64.StdEncoding.DecodeString(encoded)
 	if err != nil {
@@ -142,6 +142,9 @@ func (r *rendering) addBinary(what, claimedType, encoded string) {
 	mediaType := http.DetectContentType(data)
 	size := fmt.Sprintf("%d bytes", len(data))
 	switch {
+	case strings.HasPrefix(claimedType, "text/"):
+		r.addNote(what)
+		r.addText(string(data))
 	case !slices.Contains(imageTypes, mediaType):
 		r.addNote(what, cmp.Or(claimedType, mediaType), size, "not shown")
 	case tooLarge(data):

@@ -35,6 +35,10 @@ func TestAnyResultIsAnAnswer(t *testing.T) {
 		"broken image":    {`{"content":[{"type":"image","data":"?"}]}`, "[image, not shown: its data is not base64]"},
 		"link":            {`{"content":[{"type":"resource_link","uri":"x://a","name":"A"}]}`, "[link to x://a, A]"},
 		"text resource":   {`{"content":[{"type":"resource","resource":{"uri":"x://a","text":"hi"}}]}`, "[resource x://a]\nhi"},
+		"text in base64": {
+			`{"content":[{"type":"resource","resource":{"uri":"x://a","mimeType":"text/plain","blob":"aGk="}}]}`,
+			"[resource x://a]\nhi",
+		},
 		"binary resource": {
 			`{"content":[{"type":"resource","resource":{"uri":"x://a","mimeType":"application/zip","blob":"AAAA"}}]}`,
 			"[resource x://a, application/zip, 3 bytes, not shown]",

@@ -31,7 +31,7 @@ func TestEveryKindOfHandshakeEndsInAWorkingServer(t *testing.T) {
 		"ignores discover":       {fake{Discover: "ignore"}, 2, 1, false},
 		"dies on discover":       {fake{Discover: "die"}, 3, 1, false},
 		"refuses, then dies":     {fake{Discover: "refuse-and-die"}, 3, 1, false},
-		"slow and old":           {fake{Discover: "refuse", Delay: slow}, 2, 1, false},
+		"slow and old":           {fake{Discover: "refuse", Delay: slow}, 2, 2, false},
 		"slow and new":           {fake{Discover: "answer", Delay: slow}, 2, 2, true},
 		"slow, held to old once": {fake{Discover: "answer", Delay: slow, Pins: true}, 2, 2, false},
 	}
@@ -112,8 +112,8 @@ func TestEveryUnsetVariableIsNamedAndNothingStarts(t *testing.T) {
 func TestAMissingToolThatIsGrantedByNameStopsTheStart(t *testing.T) {
 	b := newBench(t)
 	agent := agentWith(b.recorder())
-	agent.Grants.Allow = []workspace.Selector{{Server: "s", Tool: "recrod"}}
-	b.openFails(agent, `server "s" has no tool "recrod"`, "a.md", "peek, record")
+	agent.Grants.Allow = []workspace.Selector{{Server: "s", Tool: "absent"}}
+	b.openFails(agent, `server "s" has no tool "absent"`, "a.md", "peek, record")
 }
 
 func TestStartErrorsHoldNoVariablesValue(t *testing.T) {

@@ -78,6 +78,7 @@ func (c *Conn) askBothWays(ctx context.Context, discovered <-chan error) error {
 		return oldErr
 	case err := <-discovered:
 		if err != nil {
+			c.nextEra = eraUnknown // it refused as soon as it could
 			return oldErr
 		}
 	}

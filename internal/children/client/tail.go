@@ -45,9 +45,13 @@ func (t *tail) Write(p []byte) (int, error) {
 func (t *tail) String() string {
 	masker := secret.NewMasker(t.secrets...)
 	text := masker.Mask(string(t.kept))
-	if t.dropped { // the margin may begin inside a secret
+	if t.dropped {
+		// Skip the margin, which may begin inside a secret. If it also ends
+		// inside one, the two texts part where that one is masked.
 		margin := masker.Mask(string(t.kept[:t.margin]))
-		text = text[min(len(margin), len(text)):]
+		for margin != "" && text != "" && margin[0] == text[0] {
+			margin, text = margin[1:], text[1:]
+		}
 	}
 	text = strings.TrimSpace(text)
 	lines := strings.Split(text[max(0, len(text)-maxQuoteBytes):], "\n")

@@ -1,11 +1,17 @@
 package client
 
 import (
+	"flag"
 	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
 )
+
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1") // the command line can give another
+	m.Run()
+}
 
 func TestNoCutLeavesPartOfASecret(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
@@ -24,4 +30,13 @@ func TestNoCutLeavesPartOfASecret(t *testing.T) {
 			t.Fatalf("quote = %q", quote)
 		}
 	})
+}
+
+func TestASecretAcrossTheMarginDoesNotCostTheQuote(t *testing.T) {
+	long := strings.Repeat("X", 3*maxQuoteBytes) + "-"
+	tail := newTail([]string{long})
+	_, _ = tail.Write([]byte(strings.Repeat(long, 20) + "the end"))
+	if quote := tail.String(); quote != "[secret]the end" {
+		t.Errorf("quote = %q", quote)
+	}
 }

@@ -2,12 +2,18 @@ package schema
 
 import (
 	"encoding/json"
+	"flag"
 	"fmt"
 	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
 )
+
+func TestMain(m *testing.M) {
+	_ = flag.Set("rapid.seed", "1") // the command line can give another
+	m.Run()
+}
 
 // quoted lets the cases use ' for ".
 func quoted(text string) string { return strings.ReplaceAll(text, "'", `"`) }
