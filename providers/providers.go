@@ -50,6 +50,17 @@ type Model struct {
 	ReasoningEffort string   `json:"reasoning_effort,omitempty"`
 	MaxOutputTokens int      `json:"max_output_tokens,omitempty"`
 	ContextWindow   int      `json:"context_window,omitempty"`
+	// Sampling is sent on the Ollama wire only.
+	Sampling Sampling `json:"sampling,omitzero"`
+}
+
+// Sampling holds Ollama's further options, under its names. Nil is not sent.
+type Sampling struct {
+	TopP            *float64 `json:"top_p,omitempty"`
+	TopK            *int     `json:"top_k,omitempty"`
+	MinP            *float64 `json:"min_p,omitempty"`
+	PresencePenalty *float64 `json:"presence_penalty,omitempty"`
+	RepeatPenalty   *float64 `json:"repeat_penalty,omitempty"`
 }
 
 // Request is everything a model sees in one step.
@@ -60,6 +71,9 @@ type Request struct {
 	System   string
 	Tools    []Tool
 	Messages []Message
+	// OutputSchema, if set, is a JSON Schema for a reply without calls. It is
+	// sent where the wire can take it; the caller still validates the reply.
+	OutputSchema json.RawMessage
 	// CacheKey is the same for every step of a conversation.
 	CacheKey string
 	// OnText, if set, receives the reply's text as it arrives, on the
