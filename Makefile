@@ -1,6 +1,73 @@
-VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
-BUILD   := CGO_ENABLED=0 go build -trimpath -ldflags "-s -w -X main.release=$(VERSION)"
+VERSION   ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64 windows/arm64
+KILLS     ?= 1000
+FUZZTIME  ?= 10s
+DIST      ?= dist
 
-.PHONY: build
-build:
-	$(BUILD) -o bin/errand ./cmd/errand
+EXE     = $(shell go env GOEXE)
+RELEASE = -trimpath -ldflags "-s -w -X main.release=$(VERSION)"
+# Go turns cgo off where it finds no C compiler, which the race detector needs.
+RACE    = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+
+LINT_VERSION := v2.15.0
+LINT         := .cache/golangci-lint-$(LINT_VERSION)/golangci-lint
+PEERS        := internal/interop/peers
+VENV         := .cache/interop-python
+
+.PHONY: help build install demo test lint interop chaos fuzz test-live dist
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' Makefile
+
+build: ## Build bin/errand
+	CGO_ENABLED=0 go build $(RELEASE) -o bin/errand$(EXE) ./cmd/errand
+
+install: ## Install errand in GOBIN, or in PREFIX/bin if PREFIX is given
+	$(if $(PREFIX),GOBIN="$(PREFIX)/bin") CGO_ENABLED=0 go install $(RELEASE) ./cmd/errand
+
+demo: build ## Kill an agent's server and watch the turn finish (MODEL=provider/name for a real model)
+	@CGO_ENABLED=0 go run -trimpath ./internal/demo -errand bin/errand$(EXE) -model "$(MODEL)"
+
+test: ## Run the tests, with the race detector where there is a C compiler
+	go test $(RACE) ./...
+
+lint: $(LINT) ## Run golangci-lint and go vet, and compile for every platform
+	$(LINT) run ./...
+	go vet -tags interop,live ./...
+	@set -e; for platform in $(PLATFORMS); do \
+		echo "go build for $$platform"; \
+		GOOS=$${platform%/*} GOARCH=$${platform#*/} CGO_ENABLED=0 go build -trimpath ./...; \
+	done
+
+interop: $(PEERS)/node_modules/.installed $(VENV)/.installed ## Test against other MCP clients and servers (needs npm, Python and git)
+	go test -tags interop -count=1 -timeout 30m $(TESTFLAGS) ./internal/interop/...
+
+chaos: ## Kill the server KILLS times and check the journal
+	go test ./internal/chaos -count=1 -v -timeout 60m -kills=$(KILLS)
+
+fuzz: ## Run each fuzz target for FUZZTIME
+	@set -e; for file in $$(grep -rl --include='*_test.go' --exclude-dir=node_modules '^func Fuzz' */); do \
+		for target in $$(sed -n 's/^func \(Fuzz[A-Za-z0-9_]*\).*/\1/p' $$file); do \
+			echo "$$target in $$file"; \
+			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) ./$$(dirname $$file); \
+		done; \
+	done
+
+test-live: ## Install a local model server and a small model, and test against them
+	internal/live/setup.sh
+	go test -tags live -count=1 -v -timeout 60m ./internal/live
+
+dist: ## Build archives and checksums for PLATFORMS in dist/
+	go run ./internal/dist -version "$(VERSION)" -platforms "$(PLATFORMS)" -out "$(DIST)" -- $(RELEASE)
+
+$(LINT):
+	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+
+$(PEERS)/node_modules/.installed: $(PEERS)/package-lock.json
+	cd $(PEERS) && npm ci
+	touch $@
+
+$(VENV)/.installed: $(PEERS)/requirements.txt
+	python3 -m venv --clear $(VENV)
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check --no-deps -r $<
+	touch $@
