@@ -49,6 +49,8 @@ type Grant struct {
 	Allowed bool
 	// RetrySafe calls may be repeated and may overlap.
 	RetrySafe bool
+	// Ask calls wait for a person's yes.
+	Ask bool
 	// ServerDigest changes whenever the server's definition does.
 	ServerDigest string
 }
