@@ -11,10 +11,25 @@ import (
 // maxAgents bounds a catalog.
 const maxAgents = 1024
 
+// MainAgent names the agent that runs when none is named.
+const MainAgent = "main"
+
+// Price is what a million tokens cost.
+type Price struct {
+	Input, Cached, Output float64
+}
+
 // Catalog is what a workspace's files held at one moment. It never changes.
 type Catalog struct {
 	// Agents are sorted by name.
 	Agents []*Agent
+	// Servers holds the entry that wins for each name in the lists, sorted by
+	// name. Disabled and invalid entries are among them.
+	Servers []ListedServer
+	// Shadowed holds the user's entries that a project's entry hides.
+	Shadowed []ListedServer
+	// Prices is keyed by a model's name, or by provider/name.
+	Prices map[string]Price
 	// Problems are sorted by file and line.
 	Problems []Problem
 

@@ -19,6 +19,8 @@ func (s Selector) String() string { return s.Server + "/" + s.Tool }
 // Grants says which tools an agent may call. Deny wins.
 type Grants struct {
 	Allow, Deny, RetrySafe []Selector
+	// Ask holds the tools whose calls need a person's yes. It grants nothing.
+	Ask []Selector
 }
 
 // Allows reports whether the tool is granted and not denied.
@@ -30,6 +32,9 @@ func (g Grants) Allows(server, tool string) bool {
 func (g Grants) IsRetrySafe(server, tool string) bool {
 	return g.Allows(server, tool) && covers(g.RetrySafe, server, tool)
 }
+
+// Asks reports whether a call of the tool needs a person's yes.
+func (g Grants) Asks(server, tool string) bool { return guards(g.Ask, server, tool) }
 
 // Exact returns, sorted, the server's tools that are granted by name and not
 // denied.
@@ -76,9 +81,11 @@ func (g Grants) allowsAny(server string) bool {
 	return g.Allows(server, allTools) || len(g.Exact(server)) > 0
 }
 
-// denies ignores the case of a tool's name, so that a slip fails closed.
-func (g Grants) denies(server, tool string) bool {
-	return slices.ContainsFunc(g.Deny, func(s Selector) bool {
+func (g Grants) denies(server, tool string) bool { return guards(g.Deny, server, tool) }
+
+// guards ignores the case of a tool's name, so that a slip fails closed.
+func guards(selectors []Selector, server, tool string) bool {
+	return slices.ContainsFunc(selectors, func(s Selector) bool {
 		return s.Server == server && (s.Tool == allTools || strings.EqualFold(s.Tool, tool))
 	})
 }

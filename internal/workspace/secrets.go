@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"errand/internal/secret"
+	"errand/providers"
 )
 
 var (
@@ -19,13 +20,15 @@ var (
 )
 
 // Secrets returns, sorted, the values that must not show in the agent's errors
-// and tool results: the provider's key, header values, whatever is named like a
+// and tool results: the providers' keys, header values, whatever is named like a
 // secret, and passwords in URLs.
 func (a *Agent) Secrets(lookup func(string) (string, bool)) []string {
 	var values []string
-	if a.Model.CredentialEnv != "" {
-		key, _ := lookup(a.Model.CredentialEnv)
-		values = append(values, key)
+	for _, model := range append([]providers.Model{a.Model}, a.Fallback...) {
+		if model.CredentialEnv != "" {
+			key, _ := lookup(model.CredentialEnv)
+			values = append(values, key)
+		}
 	}
 	for _, server := range a.Servers {
 		values = append(values, server.secrets(lookup)...)

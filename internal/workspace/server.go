@@ -19,9 +19,19 @@ const (
 	SSE   Transport = "sse"
 )
 
+// Scope says which list a server comes from. It is empty for an agent's own.
+type Scope string
+
+// The scopes. A project's entry runs only once it is approved.
+const (
+	ScopeUser    Scope = "user"
+	ScopeProject Scope = "project"
+)
+
 // Server is the definition of a child MCP server.
 type Server struct {
 	Name      string
+	Scope     Scope
 	Transport Transport
 
 	Command string
@@ -35,6 +45,30 @@ type Server struct {
 
 	// Timeout bounds one call.
 	Timeout time.Duration
+
+	// Hosted servers run once, in the host, for every session.
+	Hosted bool
+	// DisabledTools are withheld from every agent, through its [Grants].
+	DisabledTools []string
+	// OtherKeys is a digest of what a list's entry has and errand does not
+	// apply, so that an approval never covers a key that was added after it.
+	OtherKeys string
+
+	// Optional servers are skipped, with a warning, when a ${NAME} is unset.
+	Optional bool
+	// BestEffort servers are skipped, with a warning, whenever they cannot be used.
+	BestEffort bool
+}
+
+// ListedServer is an entry of a server list. One that is disabled or invalid
+// must not be started.
+type ListedServer struct {
+	Server
+	File     string
+	Line     int
+	Disabled bool
+	// Invalid says what is wrong with the entry, and is empty if nothing is.
+	Invalid string
 }
 
 // Variables returns the sorted names of the server's ${NAME}s.
