@@ -13,17 +13,40 @@ const (
 	defaultAnthropicOutput = 16384
 )
 
+// placeholderTool is declared, and forbidden, when a history has calls and no
+// tool is on offer. Servers of this wire may refuse calls without any tool.
+var placeholderTool = anthropicTool{
+	Name:        "unavailable",
+	Description: "No tool is available. Do not call this.",
+	Schema:      json.RawMessage(`{"type":"object","properties":{}}`),
+}
+
 type anthropicRequest struct {
-	Model        string   `json:"model"`
-	Stream       bool     `json:"stream"`
-	MaxTokens    int      `json:"max_tokens"`
-	Temperature  *float64 `json:"temperature,omitempty"`
-	OutputConfig effort   `json:"output_config,omitzero"`
+	Model       string          `json:"model"`
+	Stream      bool            `json:"stream"`
+	MaxTokens   int             `json:"max_tokens"`
+	Temperature *float64        `json:"temperature,omitempty"`
+	Output      anthropicOutput `json:"output_config,omitzero"`
 	// Cache follows the end of the conversation, so no message needs a marker.
-	Cache    cacheControl       `json:"cache_control"`
-	Tools    []anthropicTool    `json:"tools,omitempty"`
-	System   []anthropicBlock   `json:"system,omitempty"`
-	Messages []anthropicMessage `json:"messages"`
+	Cache      cacheControl       `json:"cache_control"`
+	Tools      []anthropicTool    `json:"tools,omitempty"`
+	ToolChoice anthropicChoice    `json:"tool_choice,omitzero"`
+	System     []anthropicBlock   `json:"system,omitempty"`
+	Messages   []anthropicMessage `json:"messages"`
+}
+
+type anthropicOutput struct {
+	Effort string          `json:"effort,omitempty"`
+	Format anthropicFormat `json:"format,omitzero"`
+}
+
+type anthropicFormat struct {
+	Type   string          `json:"type"`
+	Schema json.RawMessage `json:"schema"`
+}
+
+type anthropicChoice struct {
+	Type string `json:"type"`
 }
 
 type cacheControl struct {
@@ -78,15 +101,21 @@ func setAnthropicHeaders(header http.Header, req Request) {
 func encodeAnthropic(req Request) (any, error) {
 	marker := cacheControl{"ephemeral"}
 	body := anthropicRequest{
-		Model:        req.Model.Name,
-		Stream:       true,
-		MaxTokens:    anthropicMaxTokens(req.Model),
-		Temperature:  req.Model.Temperature,
-		OutputConfig: effort{req.Model.ReasoningEffort},
-		Cache:        marker,
+		Model:       req.Model.Name,
+		Stream:      true,
+		MaxTokens:   anthropicMaxTokens(req.Model),
+		Temperature: req.Model.Temperature,
+		Output:      anthropicOutput{Effort: req.Model.ReasoningEffort},
+		Cache:       marker,
+	}
+	if len(req.OutputSchema) > 0 {
+		body.Output.Format = anthropicFormat{"json_schema", req.OutputSchema}
 	}
 	for _, tool := range req.Tools {
 		body.Tools = append(body.Tools, anthropicTool(tool))
+	}
+	if len(req.Tools) == 0 && hasCalls(req) {
+		body.Tools, body.ToolChoice = []anthropicTool{placeholderTool}, anthropicChoice{"none"}
 	}
 	if !isBlank(req.System) {
 		// This marker lets every session of an agent share its tools and prompt.

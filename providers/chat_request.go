@@ -21,9 +21,15 @@ type chatRequest struct {
 	ReasoningEffort     string     `json:"reasoning_effort,omitempty"`
 	MaxTokens           int        `json:"max_tokens,omitempty"`
 	MaxCompletionTokens int        `json:"max_completion_tokens,omitempty"`
+	Format              chatFormat `json:"response_format,omitzero"`
 	Tools               []chatTool `json:"tools,omitempty"`
 	// Messages holds chatMessages, chatImages and raw messages.
 	Messages []any `json:"messages"`
+}
+
+type chatFormat struct {
+	Type   string      `json:"type"`
+	Schema namedSchema `json:"json_schema"`
 }
 
 type chatTool struct {
@@ -91,6 +97,9 @@ func encodeChat(req Request) (any, error) {
 		body.MaxCompletionTokens = req.Model.MaxOutputTokens
 	default:
 		body.MaxTokens = req.Model.MaxOutputTokens
+	}
+	if len(req.OutputSchema) > 0 {
+		body.Format = chatFormat{"json_schema", newNamedSchema(req.OutputSchema)}
 	}
 	for _, tool := range req.Tools {
 		body.Tools = append(body.Tools, newChatTool(tool))

@@ -38,6 +38,8 @@ func TestClassifiesResponses(t *testing.T) {
 		{400, `{"object":"error","message":"The maximum context length is 8","code":400}`, ContextLimit, ": The maximum"},
 		{400, `[{"error":{"message":"The input token count (9) exceeds the maximum number of tokens"}}]`, ContextLimit, "(9)"},
 		{400, `{"error":"the input is longer than the context length"}`, ContextLimit, "longer"},
+		{400, `{"error":"the input length exceeds the context length"}`, ContextLimit, "input length"},
+		{400, `{"error":{"code":400,"message":"9 tokens are over 8","type":"exceed_context_size_error","n_ctx":8}}`, ContextLimit, "over 8"},
 		{500, `{"error":{"code":500,"message":"Context size has been exceeded."}}`, ContextLimit, "exceeded"},
 		{429, `{"error":{"message":"Request too large for small"}}`, ContextLimit, "too large"},
 		{413, ``, ContextLimit, "413"},

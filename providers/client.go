@@ -79,7 +79,14 @@ func (c *Client) CloseIdleConnections() { c.http.CloseIdleConnections() }
 // Complete implements [Provider] on the wire that req.Model names.
 func (c *Client) Complete(ctx context.Context, req Request) (Reply, error) {
 	req.Key = strings.TrimSpace(req.Key)
+	if !takesSchema(req) {
+		req.OutputSchema = nil
+	}
 	reply, err := c.exchange(ctx, req)
+	if mayBlameSchema(req, err) {
+		req.OutputSchema = nil
+		reply, err = c.exchange(ctx, req)
+	}
 	switch {
 	case err == nil:
 		return reply, nil

@@ -73,6 +73,18 @@ func TestSloppyCallsReplayOnEveryWire(t *testing.T) {
 	})
 }
 
+func TestCallsReplayWhenNoToolIsOffered(t *testing.T) {
+	eachWire(t, func(t *testing.T, wire Wire) {
+		server, req := scripted(t, wire, modeltest.Reply{Text: "Done."})
+		req = answered(req, Reply{Calls: []Call{Call(readCall)}})
+		req.Tools = nil
+		mustComplete(t, req)
+		got := server.Requests()[0]
+		wantEqual(t, got.Tools, nil)
+		wantEqual(t, got.Messages[1].Calls, []modeltest.Call{readCall})
+	})
+}
+
 func TestResultsCarryImagesAndErrors(t *testing.T) {
 	png := Image{MediaType: "image/png", Data: []byte("\x89PNG")}
 	unsendable := []Image{{MediaType: "image/svg+xml", Data: []byte("<svg/>")}, {MediaType: "image/png", Data: make([]byte, MaxImageBytes+1)}}

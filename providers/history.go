@@ -119,4 +119,8 @@ func hasRaw(req Request) bool {
 	return slices.ContainsFunc(req.Messages, func(m Message) bool { return len(m.Raw) > 0 })
 }
 
+func hasCalls(req Request) bool {
+	return slices.ContainsFunc(req.Messages, func(m Message) bool { return len(m.Calls) > 0 })
+}
+
 func isBlank(text string) bool { return strings.TrimSpace(text) == "" }

@@ -17,6 +17,7 @@ type ollamaRequest struct {
 	Truncate bool            `json:"truncate"`
 	Shift    bool            `json:"shift"`
 	Think    json.RawMessage `json:"think,omitempty"`
+	Format   json.RawMessage `json:"format,omitempty"`
 	Options  ollamaOptions   `json:"options"`
 	Tools    []chatTool      `json:"tools,omitempty"`
 	// Messages holds ollamaMessages and raw messages.
@@ -27,6 +28,7 @@ type ollamaOptions struct {
 	Window      int      `json:"num_ctx"`
 	MaxOutput   int      `json:"num_predict,omitempty"`
 	Temperature *float64 `json:"temperature,omitempty"`
+	Sampling
 }
 
 type ollamaMessage struct {
@@ -51,10 +53,11 @@ type ollamaFunction struct {
 }
 
 func encodeOllama(req Request) (any, error) {
-	body := ollamaRequest{Model: req.Model.Name, Stream: true, Options: ollamaOptions{
+	body := ollamaRequest{Model: req.Model.Name, Stream: true, Format: req.OutputSchema, Options: ollamaOptions{
 		Window:      ollamaWindow(req.Model),
 		MaxOutput:   req.Model.MaxOutputTokens,
 		Temperature: req.Model.Temperature,
+		Sampling:    req.Model.Sampling,
 	}}
 	if level := req.Model.ReasoningEffort; level == "none" {
 		body.Think = mustJSON(false)

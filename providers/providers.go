@@ -1,9 +1,10 @@
 // Package providers speaks four model wires behind one interface.
 //
-// A call is one streamed request and is never retried here: every failure is
-// classified once, as an [*Error], and the caller decides what follows. The
-// same [Request] always encodes to the same bytes, and appending a message
-// leaves the earlier ones as they were, so prompt caches keep hitting.
+// A call is one streamed request, and a second only if its output schema is
+// refused. Nothing else is retried here: every failure is classified once, as
+// an [*Error], and the caller decides what follows. The same [Request] always
+// encodes to the same bytes, and appending a message leaves the earlier ones as
+// they were, so prompt caches keep hitting.
 package providers
 
 import (
@@ -72,7 +73,8 @@ type Request struct {
 	Tools    []Tool
 	Messages []Message
 	// OutputSchema, if set, is a JSON Schema for a reply without calls. It is
-	// sent where the wire can take it; the caller still validates the reply.
+	// left out where it would keep the model from its tools or is refused, so
+	// the caller also states it in the prompt, and validates the reply.
 	OutputSchema json.RawMessage
 	// CacheKey is the same for every step of a conversation.
 	CacheKey string

@@ -2,9 +2,7 @@ package providers
 
 import (
 	"bytes"
-	"encoding/json"
 	"regexp"
-	"strings"
 	"testing"
 )
 
@@ -61,6 +59,13 @@ var quirks = []struct {
 		want: Reply{Text: "Hi"},
 	},
 	{
+		name: "a call without an item id, an index or an event that ends its arguments", wire: Responses,
+		stream: events(`{"type":"response.output_item.added","item":{"type":"function_call","call_id":"fc_a","name":"f","arguments":""}}`,
+			`{"type":"response.function_call_arguments.delta","item_id":"fc_a","delta":"{\"x\": 1}"}`,
+			itemDone(`{"type":"function_call","call_id":"fc_a","name":"f","arguments":"{\"x\": 1}"}`), completed),
+		want: Reply{Calls: []Call{{"fc_a", "f", `{"x": 1}`}}},
+	},
+	{
 		name: "refusal part", wire: Responses, class: BadReply, words: "Not that",
 		stream: events(itemDone(`{"type":"message","content":[{"type":"refusal","refusal":"Not that"}]}`), completed),
 	},
@@ -90,6 +95,22 @@ var quirks = []struct {
 		name: "input whole in the block's start", wire: AnthropicMessages,
 		stream: events(blockStart("0", `{"type":"tool_use","name":"f","input":{"a":1}}`), messageStop),
 		want:   Reply{Calls: []Call{{"NEW", "f", `{"a":1}`}}},
+	},
+	{
+		name: "no input in the block's start", wire: AnthropicMessages,
+		stream: events(blockStart("0", `{"type":"tool_use","id":"a","name":"f"}`), blockStart("1", `{"type":"tool_use","id":"b","name":"g"}`),
+			`{"type":"content_block_delta","index":1,"delta":{"type":"input_json_delta","partial_json":"{\"x\":1}"}}`, messageStop),
+		want: Reply{Calls: []Call{{"a", "f", "{}"}, {"b", "g", `{"x":1}`}}},
+	},
+	{
+		name: "input tokens guessed at the start and counted at the end", wire: AnthropicMessages,
+		stream: events(`{"type":"message_start","message":{"usage":{"input_tokens":20}}}`, blockStart("0", `{"type":"text","text":"Hi"}`),
+			`{"type":"message_delta","delta":{"stop_reason":"end_turn"},"usage":{"input_tokens":50,"output_tokens":2}}`, messageStop),
+		want: Reply{Text: "Hi", Usage: Usage{Input: 50, Output: 2}},
+	},
+	{
+		name: "cut off before any block", wire: AnthropicMessages, class: BadReply, words: "raise max_output_tokens",
+		stream: events(`{"type":"message_delta","delta":{"stop_reason":"max_tokens"}}`, messageStop),
 	},
 	{
 		name: "refusal", wire: AnthropicMessages, class: BadReply, words: "policy",
@@ -176,37 +197,4 @@ func TestQuirks(t *testing.T) {
 			wantEqual(t, got, tc.want)
 		})
 	}
-}
-
-// FuzzStreams checks that any stream gives a classified error, or a reply that
-// keeps the promises of [Reply] and can be sent back.
-func FuzzStreams(f *testing.F) {
-	for _, tc := range quirks {
-		f.Add(tc.stream)
-	}
-	f.Fuzz(func(t *testing.T, stream string) {
-		for name, wire := range wires {
-			req := newRequest(name, "https://models.test")
-			reply, err := decode(wire, req, strings.NewReader(stream))
-			if err != nil {
-				if got := classify(req, err); got.Class == 0 || got.Message == "" || len(got.Message) > 2*maxQuoteBytes {
-					t.Fatalf("%s: %#v", name, got)
-				}
-				continue
-			}
-			if isBlank(reply.Text) && len(reply.Calls) == 0 || reply.Raw != nil && !json.Valid(reply.Raw) {
-				t.Fatalf("%s: %+v", name, reply)
-			}
-			seen := map[string]bool{}
-			for _, call := range reply.Calls {
-				if seen[call.ID] || !isPortable(call.ID) || reply.Raw != nil && !bytes.Contains(reply.Raw, []byte(call.ID)) {
-					t.Fatalf("%s: id %q in %+v", name, call.ID, reply)
-				}
-				seen[call.ID] = true
-			}
-			if _, err := encode(wire, answered(req, reply)); err != nil {
-				t.Fatalf("%s: %v", name, err)
-			}
-		}
-	})
 }

@@ -25,15 +25,17 @@ func TestOptionsAreSentOnlyWhenSet(t *testing.T) {
 	const anthropic = `"cache_control":{"type":"ephemeral"}`
 	const chat = `"stream_options":{"include_usage":true}`
 	const ollama = `"truncate":false,"shift":false`
+	const sampling = `"top_p":0.9,"top_k":1,"min_p":0,"presence_penalty":1.5,"repeat_penalty":1.1`
 	want := map[Wire][2]string{
 		Responses:         {responses, responses + `,"temperature":0,"reasoning":{"effort":"low"},"max_output_tokens":99`},
 		AnthropicMessages: {anthropic + `,"max_tokens":16384`, anthropic + `,"temperature":0,"output_config":{"effort":"low"},"max_tokens":99`},
 		ChatCompletions:   {chat, chat + `,"temperature":0,"reasoning_effort":"low","max_tokens":99`},
-		Ollama:            {ollama + `,"options":{"num_ctx":16384}`, ollama + `,"think":"low","options":{"num_ctx":4096,"num_predict":99,"temperature":0}`},
+		Ollama:            {ollama + `,"options":{"num_ctx":16384}`, ollama + `,"think":"low","options":{"num_ctx":4096,"num_predict":99,"temperature":0,` + sampling + `}`},
 	}
 	eachWire(t, func(t *testing.T, wire Wire) {
 		bare := Model{Name: "small", Wire: wire}
 		full := Model{Name: "small", Wire: wire, Temperature: new(0.0), ReasoningEffort: "low", MaxOutputTokens: 99, ContextWindow: 4096}
+		full.Sampling = Sampling{TopP: new(0.9), TopK: new(1), MinP: new(0.0), PresencePenalty: new(1.5), RepeatPenalty: new(1.1)}
 		for i, model := range []Model{bare, full} {
 			body := encoded(t, Request{Model: model, CacheKey: "session-1"})
 			delete(body, "messages")

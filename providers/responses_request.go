@@ -11,6 +11,7 @@ type responsesRequest struct {
 	Temperature     *float64        `json:"temperature,omitempty"`
 	Reasoning       effort          `json:"reasoning,omitzero"`
 	MaxOutputTokens int             `json:"max_output_tokens,omitempty"`
+	Text            responsesText   `json:"text,omitzero"`
 	Instructions    string          `json:"instructions,omitempty"`
 	Tools           []responsesTool `json:"tools,omitempty"`
 	// Input holds the item types below, and raw items.
@@ -19,6 +20,15 @@ type responsesRequest struct {
 
 type effort struct {
 	Effort string `json:"effort"`
+}
+
+type responsesText struct {
+	Format responsesFormat `json:"format"`
+}
+
+type responsesFormat struct {
+	Type string `json:"type"`
+	namedSchema
 }
 
 type responsesTool struct {
@@ -65,6 +75,9 @@ func encodeResponses(req Request) (any, error) {
 		Reasoning:       effort{req.Model.ReasoningEffort},
 		MaxOutputTokens: req.Model.MaxOutputTokens,
 		Instructions:    req.System,
+	}
+	if len(req.OutputSchema) > 0 {
+		body.Text.Format = responsesFormat{"json_schema", newNamedSchema(req.OutputSchema)}
 	}
 	for _, tool := range req.Tools {
 		body.Tools = append(body.Tools, responsesTool{Type: "function", Name: tool.Name, Description: tool.Description, Parameters: tool.Schema})

@@ -15,7 +15,11 @@ func readAnthropic(req *Request) error {
 		Stream    bool
 		System    content
 		Tools     []struct{ Name string }
-		Messages  []struct {
+		Choice    struct{ Type string } `json:"tool_choice"`
+		Output    struct {
+			Format struct{ Schema json.RawMessage }
+		} `json:"output_config"`
+		Messages []struct {
 			Role    string
 			Content content
 		}
@@ -33,9 +37,11 @@ func readAnthropic(req *Request) error {
 	case hasBlankText(body.System):
 		return errors.New("system: text blocks must not be blank")
 	}
-	req.Model, req.System = body.Model, body.System.text()
-	for _, tool := range body.Tools {
-		req.Tools = append(req.Tools, tool.Name)
+	req.Model, req.System, req.OutputSchema = body.Model, body.System.text(), body.Output.Format.Schema
+	if body.Choice.Type != "none" {
+		for _, tool := range body.Tools {
+			req.Tools = append(req.Tools, tool.Name)
+		}
 	}
 	for i, m := range body.Messages {
 		switch {
@@ -45,6 +51,8 @@ func readAnthropic(req *Request) error {
 			return errors.New("the conversation must end with a user message")
 		case m.Content[0].Type == "tool_result" && (i == 0 || body.Messages[i-1].Role != "assistant"):
 			return fmt.Errorf("messages.%d: all results belong in the message right after their calls", i)
+		case m.Content[0].Type == "tool_result" && len(body.Tools) == 0:
+			return errors.New("a conversation with tool calls must define tools")
 		}
 		for _, block := range m.Content {
 			if err := readBlock(req, m.Role, block); err != nil {

@@ -10,8 +10,11 @@ import (
 
 func readChat(req *Request) error {
 	var body struct {
-		Model    string
-		Stream   bool
+		Model  string
+		Stream bool
+		Format struct {
+			Named struct{ Schema json.RawMessage } `json:"json_schema"`
+		} `json:"response_format"`
 		Tools    []struct{ Function struct{ Name string } }
 		Messages []struct {
 			Role      string
@@ -30,7 +33,7 @@ func readChat(req *Request) error {
 	if !body.Stream {
 		return errNotStreaming
 	}
-	req.Model = body.Model
+	req.Model, req.OutputSchema = body.Model, body.Format.Named.Schema
 	for _, tool := range body.Tools {
 		req.Tools = append(req.Tools, tool.Function.Name)
 	}

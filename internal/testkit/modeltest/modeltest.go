@@ -38,10 +38,13 @@ type Message struct {
 type Request struct {
 	// Wire is responses, anthropic-messages, chat-completions or ollama.
 	Wire, Model, System string
-	Tools               []string
-	Messages            []Message
-	Header              http.Header
-	Body                []byte
+	// Tools names the tools that the model may call.
+	Tools    []string
+	Messages []Message
+	// OutputSchema is the schema in the wire's response format, or nil.
+	OutputSchema json.RawMessage
+	Header       http.Header
+	Body         []byte
 }
 
 // Reply is what a script answers.

@@ -42,6 +42,7 @@ func TestRefusesWhatAProviderWould(t *testing.T) {
 		{"/responses", `"input":[{"type":"reasoning","summary":[]}]`, "invalid_encrypted_content"},
 		{"/v1/messages", `"messages":[{"role":"user","content":[{"type":"text","text":" "}]}]`, "blank"},
 		{"/v1/messages", `"messages":[{"role":"assistant","content":"hi"}]`, "must end with a user"},
+		{"/v1/messages", `"messages":[{"role":"assistant","content":"hi"},{"role":"user","content":[{"type":"tool_result"}]}]`, "must define tools"},
 		{"/chat/completions", `"messages":[{"role":"tool","content":[{"type":"image_url"}]}]`, "only user messages"},
 		{"/api/chat", `"messages":[{"role":"assistant","tool_calls":[{"function":{"arguments":"{}"}}]}]`, "not a JSON object"},
 	} {

@@ -9,6 +9,7 @@ func readOllama(req *Request) error {
 	var body struct {
 		Model    string
 		Stream   *bool
+		Format   json.RawMessage
 		Tools    []struct{ Function struct{ Name string } }
 		Messages []struct {
 			Role, Content, Thinking string
@@ -29,7 +30,7 @@ func readOllama(req *Request) error {
 	if body.Stream != nil && !*body.Stream {
 		return errNotStreaming
 	}
-	req.Model = body.Model
+	req.Model, req.OutputSchema = body.Model, body.Format
 	for _, tool := range body.Tools {
 		req.Tools = append(req.Tools, tool.Function.Name)
 	}

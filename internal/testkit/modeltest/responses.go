@@ -10,8 +10,11 @@ func readResponses(req *Request) error {
 	var body struct {
 		Model, Instructions string
 		Stream              bool
-		Tools               []struct{ Name string }
-		Input               []struct {
+		Text                struct {
+			Format struct{ Schema json.RawMessage }
+		}
+		Tools []struct{ Name string }
+		Input []struct {
 			Type, Role, Name, Arguments string
 			CallID                      string `json:"call_id"`
 			Encrypted                   string `json:"encrypted_content"`
@@ -24,7 +27,7 @@ func readResponses(req *Request) error {
 	if !body.Stream {
 		return errNotStreaming
 	}
-	req.Model, req.System = body.Model, body.Instructions
+	req.Model, req.System, req.OutputSchema = body.Model, body.Instructions, body.Text.Format.Schema
 	for _, tool := range body.Tools {
 		req.Tools = append(req.Tools, tool.Name)
 	}
