@@ -1,0 +1,117 @@
+// Command dist builds errand's release archives and their checksums, with no
+// tool but Go. It runs in the root of the checkout, and passes its arguments
+// to go build.
+package main
+
+import (
+	"crypto/sha256"
+	"errors"
+	"flag"
+	"fmt"
+	"io/fs"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+)
+
+// shipped are the files and folders that go beside the binary.
+var shipped = []string{"README.md", "docs", "examples"}
+
+func main() {
+	log.SetFlags(0)
+	version := flag.String("version", "dev", "the version in the archives' names")
+	platforms := flag.String("platforms", "", "OS/ARCH pairs, separated by spaces")
+	out := flag.String("out", "dist", "the folder to write to")
+	flag.Parse()
+	if err := run(*version, strings.Fields(*platforms), *out, flag.Args()); err != nil {
+		log.Fatal("dist: ", err)
+	}
+}
+
+func run(version string, platforms []string, out string, buildFlags []string) error {
+	if len(platforms) == 0 {
+		return errors.New("name at least one platform, such as linux/amd64")
+	}
+	files, err := readShipped()
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(out, 0o755); err != nil {
+		return err
+	}
+	var checksums []byte
+	for _, platform := range platforms {
+		goos, goarch, ok := strings.Cut(platform, "/")
+		if !ok {
+			return fmt.Errorf("the platform %q is not OS/ARCH, such as linux/amd64", platform)
+		}
+		binary, err := build(goos, goarch, buildFlags)
+		if err != nil {
+			return fmt.Errorf("build for %s: %w", platform, err)
+		}
+		pack, extension := packTar, ".tar.gz"
+		if goos == "windows" {
+			pack, extension = packZip, ".zip"
+		}
+		// A tag may hold a slash, which a file's name cannot.
+		folder := fmt.Sprintf("errand_%s_%s_%s", strings.ReplaceAll(version, "/", "-"), goos, goarch)
+		archive, err := pack(folder, append([]file{binary}, files...))
+		if err != nil {
+			return err
+		}
+		path := filepath.Join(out, folder+extension)
+		if err := os.WriteFile(path, archive, 0o644); err != nil {
+			return err
+		}
+		fmt.Println(path)
+		checksums = fmt.Appendf(checksums, "%x  %s\n", sha256.Sum256(archive), filepath.Base(path))
+	}
+	return os.WriteFile(filepath.Join(out, "checksums.txt"), checksums, 0o644)
+}
+
+func readShipped() ([]file, error) {
+	var files []file
+	add := func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		info, err := entry.Info()
+		if err != nil {
+			return err
+		}
+		data, err := os.ReadFile(path)
+		files = append(files, file{name: filepath.ToSlash(path), data: data, executable: info.Mode()&0o100 != 0})
+		return err
+	}
+	for _, root := range shipped {
+		if err := filepath.WalkDir(root, add); err != nil {
+			return nil, err
+		}
+	}
+	return files, nil
+}
+
+func build(goos, goarch string, flags []string) (file, error) {
+	scratch, err := os.MkdirTemp("", "errand-dist-")
+	if err != nil {
+		return file{}, err
+	}
+	defer os.RemoveAll(scratch)
+
+	binary := file{name: "errand", executable: true}
+	if goos == "windows" {
+		binary.name += ".exe"
+	}
+	path := filepath.Join(scratch, binary.name)
+	cmd := exec.Command("go", "build", "-o", path)
+	cmd.Args = append(append(cmd.Args, flags...), "./cmd/errand")
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0", "GOOS="+goos, "GOARCH="+goarch)
+	cmd.Stderr = os.Stderr
+	if err := cmd.Run(); err != nil {
+		return file{}, err
+	}
+	binary.data, err = os.ReadFile(path)
+	return binary, err
+}
