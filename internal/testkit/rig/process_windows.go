@@ -1,0 +1,5 @@
+package rig
+
+import "syscall"
+
+func ownGroup() *syscall.SysProcAttr { return nil }
