@@ -102,11 +102,14 @@ func (s *server) adopt(conn *client.Conn, tools map[string]client.Tool) error {
 }
 
 func (s *server) checkGrants(tools map[string]client.Tool) error {
+	offered := slices.Sorted(maps.Keys(tools))
+	if err := s.agent.Grants.CheckDenied(s.definition.Name, offered); err != nil {
+		return fmt.Errorf("%s: %w", s.agent.File, err)
+	}
 	for _, name := range s.agent.Grants.Exact(s.definition.Name) {
 		if _, ok := tools[name]; ok {
 			continue
 		}
-		offered := slices.Sorted(maps.Keys(tools))
 		if len(offered) > maxSuggestions {
 			offered = append(offered[:maxSuggestions], "...")
 		}

@@ -22,6 +22,7 @@ func (s servers) Grant(server, tool string) workflow.Grant {
 			return workflow.Grant{
 				Allowed:      s.agent.Grants.Allows(server, tool),
 				RetrySafe:    s.agent.Grants.IsRetrySafe(server, tool),
+				Ask:          s.agent.Grants.Asks(server, tool),
 				ServerDigest: definition.Digest(),
 			}
 		}
@@ -30,18 +31,31 @@ func (s servers) Grant(server, tool string) workflow.Grant {
 }
 
 func (s servers) Open(ctx context.Context, sessionID string) (workflow.Toolbox, error) {
-	if err := s.checkVariables(); err != nil {
+	box := &toolbox{servers: map[string]*server{}, skipped: map[string]error{}}
+	usable, err := s.screen(box.skipped)
+	if err != nil {
 		return nil, err
 	}
-	box := &toolbox{servers: map[string]*server{}}
-	group, ctx := errgroup.WithContext(ctx)
-	for _, definition := range s.agent.Servers {
+	group, starting := errgroup.WithContext(ctx)
+	failures := make([]error, len(usable))
+	for i, definition := range usable {
 		server := newServer(s.pool, s.agent, definition, sessionID)
 		box.servers[definition.Name] = server
-		group.Go(func() error { return server.open(ctx) })
+		group.Go(func() error {
+			failures[i] = server.open(starting)
+			if definition.BestEffort && starting.Err() == nil {
+				return nil
+			}
+			return failures[i]
+		})
 	}
-	err := group.Wait()
-	if err == nil {
+	if err = group.Wait(); err == nil {
+		for i, definition := range usable {
+			if failures[i] != nil {
+				box.skipped[definition.Name] = failures[i]
+				delete(box.servers, definition.Name)
+			}
+		}
 		box.catalog, err = newCatalog(box.servers, s.agent.Grants)
 	}
 	if err != nil {
@@ -51,12 +65,21 @@ func (s servers) Open(ctx context.Context, sessionID string) (workflow.Toolbox, 
 	return box, nil
 }
 
-// checkVariables reports every unset ${NAME} at once, before anything starts.
-func (s servers) checkVariables() error {
+// screen returns the servers to start, and notes those that may be left out.
+// It reports every other obstacle at once, before anything starts.
+func (s servers) screen(skipped map[string]error) ([]workspace.Server, error) {
+	var usable []workspace.Server
 	var problems []error
 	for _, definition := range s.agent.Servers {
 		_, err := definition.Expand(s.pool.lookupEnv)
-		problems = append(problems, err)
+		switch {
+		case err == nil:
+			usable = append(usable, definition)
+		case definition.Optional || definition.BestEffort:
+			skipped[definition.Name] = err
+		default:
+			problems = append(problems, err)
+		}
 	}
-	return errors.Join(problems...)
+	return usable, errors.Join(problems...)
 }

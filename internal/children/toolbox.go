@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"errand/internal/children/client"
 	"errand/workflow"
@@ -13,6 +15,16 @@ import (
 type toolbox struct {
 	catalog
 	servers map[string]*server
+	// skipped holds why each server that the turn goes without was left out.
+	skipped map[string]error
+}
+
+func (b *toolbox) Skipped() []string {
+	var sentences []string
+	for _, name := range slices.Sorted(maps.Keys(b.skipped)) {
+		sentences = append(sentences, fmt.Sprintf("the tools of %q are left out: %v", name, b.skipped[name]))
+	}
+	return sentences
 }
 
 func (b *toolbox) Ready(name string) bool {
@@ -64,6 +76,9 @@ func (b *toolbox) Close() {
 }
 
 func (b *toolbox) server(name string) (*server, error) {
+	if reason := b.skipped[name]; reason != nil {
+		return nil, reason
+	}
 	server, ok := b.servers[name]
 	if !ok {
 		return nil, fmt.Errorf("the agent has no server %q", name)

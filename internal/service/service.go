@@ -23,6 +23,8 @@ type Options struct {
 	Dir string
 	// Config and Model are the flags --config and --model.
 	Config, Model string
+	// Journal holds the approvals of the project's servers. [Start] sets it.
+	Journal *store.Store
 
 	Scheduler    *workflow.Scheduler
 	ResumeWindow time.Duration
@@ -36,11 +38,6 @@ type Options struct {
 func (o Options) Files() (*workspace.Workspace, error) {
 	home, _ := os.UserHomeDir() // without one there are no personal files
 	return workspace.New(workspace.Options{Dir: o.Dir, Config: o.Config, Home: home, Model: o.Model, LookupEnv: os.LookupEnv})
-}
-
-// Children returns a pool for the workspace's child servers.
-func (o Options) Children() *children.Pool {
-	return children.NewPool(children.Options{Dir: o.Dir, Version: o.Version, LookupEnv: os.LookupEnv, Log: o.Log})
 }
 
 // Service runs one workspace's turns.
@@ -57,6 +54,7 @@ func Start(ctx context.Context, journal *store.Store, opts Options) (*Service, e
 	if err != nil {
 		return nil, err
 	}
+	opts.Journal = journal
 	s := &Service{Dir: opts.Dir, Files: files, pool: opts.Children()}
 	s.Engine, err = workflow.New(ctx, workflow.Options{
 		Store: journal, Workspace: opts.Dir, Agents: s, Provider: providers.New(),
