@@ -17,11 +17,15 @@ const (
 	defaultMaxTurns = 32
 	maxMaxTurns     = 128
 	defaultTimeout  = 30 * time.Minute
+	maxTokenBudget  = 2_000_000_000
+	// everything stands for all skills or all subagents.
+	everything = "*"
 )
 
 var agentSchema = schema{
 	keys: slices.Concat(modelKeys, grantKeys, []string{
 		"name", "description", "subagent", "exclusive", "model", "max_turns", "timeout", "skills", "mcp_servers",
+		"agents", "triggers", "token_budget", "fallback", "compact", "output_schema",
 	}),
 	aliases: map[string]string{"disallowedTools": "disallowed_tools", "maxTurns": "max_turns"},
 	foreign: map[string]string{
@@ -33,37 +37,55 @@ var agentSchema = schema{
 	},
 }
 
-// readAgent returns an agent that is valid unless the report has failed. Its
-// name is always set.
-func readAgent(r *report, doc *frontmatter.Document, models *models, skills skills) *Agent {
+// draft is an agent whose delegates are yet to be found. It is valid unless its
+// report has failed, and its name is always set.
+type draft struct {
+	*Agent
+	*report
+	// line is where the definition starts.
+	line   int
+	agents []frontmatter.Value
+}
+
+func (b *builder) readAgent(r *report, doc *frontmatter.Document) draft {
 	fields := agentSchema.read(r, doc.Fields)
 	agent := &Agent{
-		Name:        readName(fields),
-		Description: fields.text("description"),
-		File:        r.file,
-		Subagent:    fields.boolean("subagent", true),
-		Exclusive:   fields.boolean("exclusive", false),
-		Model:       models.forAgent(fields),
-		MaxTurns:    fields.count("max_turns", maxMaxTurns, defaultMaxTurns),
-		Timeout:     fields.duration("timeout", defaultTimeout),
+		Name:         readName(fields),
+		Description:  readDescription(fields),
+		File:         r.file,
+		Subagent:     fields.boolean("subagent", true),
+		Exclusive:    fields.boolean("exclusive", false),
+		Model:        b.models.forAgent(fields),
+		MaxTurns:     fields.count("max_turns", maxMaxTurns, defaultMaxTurns),
+		Timeout:      fields.duration("timeout", defaultTimeout),
+		TokenBudget:  fields.count("token_budget", maxTokenBudget, 0),
+		Compact:      fields.boolean("compact", false),
+		OutputSchema: readOutputSchema(fields),
+		Triggers:     readTriggers(fields, b.lists),
 	}
-	if agent.Description == "" {
-		r.errorf(fields.line("description"), "description is required: say in a sentence when to use this agent")
-	}
-	parts := append([]string{doc.Body}, skills.bodies(fields)...)
-	agent.Instructions = strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "\n\n")
+	agent.Fallback = b.models.fallbacks(fields, agent.Model)
 
-	servers := readServers(fields)
-	agent.Grants = readGrants(fields, servers)
-	for _, server := range servers {
-		if agent.Grants.allowsAny(server.Name) {
-			agent.Servers = append(agent.Servers, server)
-		} else {
-			r.warnf(fields.line("mcp_servers"), "server %s has no granted tool and is never started: add %s to tools",
-				quote(server.Name), quote(server.Name+"/*"))
-		}
+	bodies, onDemand := b.skills.forAgent(fields)
+	agent.OnDemand = onDemand
+	agent.Instructions = paragraphs(doc.Body, paragraphs(bodies...), skillsPrompt(onDemand))
+
+	own := readServers(fields)
+	agent.Grants = readGrants(fields, own, b.lists)
+	agent.Servers = grantedServers(fields, agent.Grants, own, b.lists)
+	for _, server := range agent.Servers {
+		agent.Grants.withhold(server)
 	}
-	return agent
+	warnOfOpenShells(fields, agent)
+	return draft{agent, r, 1, fields.names("agents")}
+}
+
+// paragraphs joins the parts that are not empty.
+func paragraphs(parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), "\n\n")
+}
+
+func readDescription(fields section) string {
+	return fields.required("description", "say in a sentence when to use this agent")
 }
 
 func readName(fields section) string {
@@ -76,12 +98,19 @@ func readName(fields section) string {
 			quote(stem(fields.file)))
 		name = stem(fields.file)
 	}
-	length := utf8.RuneCountInString(name)
-	if length == 0 || length > maxNameLength || strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsPrint(r) }) {
-		fields.errorf(line, "name must be 1 to %d printable characters, such as code-reviewer", maxNameLength)
+	if !checkName(fields, name) {
 		return stem(fields.file)
 	}
 	return name
+}
+
+func checkName(fields section, name string) bool {
+	length := utf8.RuneCountInString(name)
+	if length == 0 || length > maxNameLength || strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsPrint(r) }) {
+		fields.errorf(fields.line("name"), "name must be 1 to %d printable characters, such as code-reviewer", maxNameLength)
+		return false
+	}
+	return true
 }
 
 // stem is the name that a path implies: x for x.md, x.agent.md and x/agent.md.

@@ -152,7 +152,7 @@ func TestHarmlessOdditiesWarnAndLoad(t *testing.T) {
 	const server = "tools: [s/x]\nmcp_servers:\n  s:\n    "
 	for head, want := range map[string]string{
 		"colour: teal":                              `unknown key "colour"`,
-		"token_budget: 9000":                        `unknown key "token_budget"`,
+		"token_meter: 9000":                         `unknown key "token_meter"`,
 		"disable-model-invocation: true":            "unknown key",
 		"mode: subagent":                            `"mode" is not applied`,
 		"permission: {edit: deny}":                  `"permission" is not applied`,

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// maxFileSize bounds an agent, skill or settings file.
+	// maxFileSize bounds every file that is read.
 	maxFileSize = 1 << 20
 	// mtimeGranularity covers the coarsest file system clock, FAT's two seconds.
 	mtimeGranularity = 3 * time.Second
@@ -24,6 +24,13 @@ var (
 	errTooLarge   = fmt.Errorf("is over the limit of %d MiB: shorten it", maxFileSize>>20)
 	errNotRegular = errors.New("is not a regular file: replace it with one")
 )
+
+var parsers = map[fileKind]func([]byte) (*frontmatter.Document, error){
+	settingsFile: frontmatter.ParseYAML,
+	listFile:     frontmatter.ParseJSON,
+	skillFile:    frontmatter.Parse,
+	agentFile:    frontmatter.Parse,
+}
 
 // content is a parsed file, or the reason why there is none. It never changes.
 type content struct {
@@ -86,11 +93,7 @@ func (c cached) refresh(key cacheKey) cached {
 		next.info = info
 	}
 	if next.digest != c.digest {
-		parse := frontmatter.Parse
-		if key.kind == settingsFile {
-			parse = frontmatter.ParseYAML
-		}
-		doc, err := parse(data)
+		doc, err := parsers[key.kind](data)
 		next.content = &content{doc, err}
 	}
 	return next

@@ -48,22 +48,32 @@ func (g Grants) Exact(server string) []string {
 	return sortedSet(tools)
 }
 
-// CheckDenied compares the deny list with the tools that a running server
-// offers. It returns an error for an entry that names none of them but looks
-// like a slip for one that is allowed, which no reading of the file can tell.
+// CheckDenied compares the deny and ask lists with the tools that a running
+// server offers, which no reading of the file can do. It returns an error for a
+// deny entry that names none of them but looks like a slip for one that is
+// allowed, and for an ask entry that names none while some tool runs unasked.
 func (g Grants) CheckDenied(server string, offered []string) error {
 	allowed := slices.DeleteFunc(slices.Clone(offered), func(tool string) bool { return !g.Allows(server, tool) })
-	for _, s := range g.Deny {
-		matches := func(tool string) bool { return strings.EqualFold(s.Tool, tool) }
-		if s.Server != server || slices.ContainsFunc(offered, matches) {
-			continue
-		}
+	for _, s := range notOffered(g.Deny, server, offered) {
 		if meant, ok := meantTool(s.Tool, allowed); ok {
-			return fmt.Errorf("disallowed_tools has %s, which the server does not offer, while %s is granted: correct or remove the entry",
-				quote(s.String()), quote(Selector{server, meant}.String()))
+			return fmt.Errorf("disallowed_tools (or the list's disabledTools) has %s, which the server does not offer, "+
+				"while %s is granted: correct or remove the entry", quote(s.String()), quote(Selector{server, meant}.String()))
 		}
 	}
+	unasked := slices.DeleteFunc(allowed, func(tool string) bool { return g.Asks(server, tool) })
+	if idle := notOffered(g.Ask, server, offered); len(idle) > 0 && len(unasked) > 0 {
+		return fmt.Errorf("ask has %s, which the server does not offer, while %s would run unasked: correct or remove the entry",
+			quote(idle[0].String()), listed(unasked))
+	}
 	return nil
+}
+
+// notOffered returns the selectors that name a tool which the server lacks.
+func notOffered(selectors []Selector, server string, offered []string) []Selector {
+	return slices.DeleteFunc(slices.Clone(selectors), func(s Selector) bool {
+		matches := func(tool string) bool { return strings.EqualFold(s.Tool, tool) }
+		return s.Server != server || s.Tool == allTools || slices.ContainsFunc(offered, matches)
+	})
 }
 
 // meantTool returns the tool that name misspells, or is a part of.
@@ -74,6 +84,13 @@ func meantTool(name string, tools []string) (string, bool) {
 		}
 	}
 	return nearest(name, tools)
+}
+
+// withhold denies the tools that the server's list has switched off.
+func (g *Grants) withhold(server Server) {
+	for _, tool := range server.DisabledTools {
+		g.Deny = append(g.Deny, Selector{server.Name, tool})
+	}
 }
 
 // allowsAny reports whether some tool of the server may be allowed.

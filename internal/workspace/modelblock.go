@@ -36,6 +36,29 @@ type modelBlock struct {
 	reasoningEffort string
 	maxOutputTokens int
 	contextWindow   int
+	sampling        providers.Sampling
+	// gptOSSEffort is ollama-agent's reasoning_effort, which only gpt-oss is sent.
+	gptOSSEffort string
+}
+
+// model completes a block that has a provider and a name.
+func (m modelBlock) model(lookupEnv func(string) (string, bool)) (providers.Model, error) {
+	if m.reasoningEffort == "" && strings.HasPrefix(strings.ToLower(m.name), "gpt-oss") {
+		m.reasoningEffort = m.gptOSSEffort
+	}
+	e, err := m.endpoint.resolve(m.provider, lookupEnv)
+	return providers.Model{
+		Provider:        m.provider,
+		Name:            m.name,
+		Wire:            e.wire,
+		BaseURL:         e.baseURL,
+		CredentialEnv:   e.credentialEnv,
+		Temperature:     m.temperature,
+		ReasoningEffort: m.reasoningEffort,
+		MaxOutputTokens: m.maxOutputTokens,
+		ContextWindow:   m.contextWindow,
+		Sampling:        m.sampling,
+	}, err
 }
 
 func parseModelFlag(flag string) (modelBlock, error) {
@@ -50,13 +73,12 @@ func parseModelFlag(flag string) (modelBlock, error) {
 	return modelBlock{provider: provider, name: name}, nil
 }
 
-// readModelBlock reads all but the model's name.
+// readModelBlock reads all but the model's name and window.
 func readModelBlock(fields section, defaultProvider string) modelBlock {
 	m := modelBlock{
 		provider:        strings.ToLower(fields.text("provider")),
 		reasoningEffort: strings.ToLower(fields.text("reasoning_effort")),
 		maxOutputTokens: fields.count("max_output_tokens", maxTokens, 0),
-		contextWindow:   fields.count("context_window", maxTokens, 0),
 	}
 	if m.provider == "" {
 		m.provider = defaultProvider

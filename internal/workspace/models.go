@@ -11,74 +11,58 @@ import (
 	"errand/providers"
 )
 
+// maxFallbacks bounds an agent's fallback list.
+const maxFallbacks = 8
+
 var (
-	settingsSchema = schema{
-		keys:      []string{"model"},
-		misplaced: slices.Concat(modelKeys, []string{"name"}),
-		place:     "under model, indented",
-	}
-	defaultModelSchema = schema{
-		keys:    slices.Concat(modelKeys, []string{"name"}),
-		aliases: map[string]string{"model": "name"},
+	fallbackSchema = schema{
+		keys:      slices.Concat(modelKeys, []string{"model"}),
+		aliases:   map[string]string{"name": "model"},
+		misplaced: grantKeys,
+		place:     topLevel,
 	}
 
 	// foreignModel matches another tool's alias for a model, or a title from its menu.
 	foreignModel = regexp.MustCompile(`(?i)^(sonnet|opus|haiku|fable|opusplan|default|auto)(\[\w+\])?$|\s`)
 
-	errNoDefault = errors.New("there is no default model: give this agent a provider and a model, " +
-		"pass --model provider/name, or put model: {provider: ollama, name: qwen3} in " + configFolder + "/settings.yaml")
+	errNoDefault = errors.New("there is no default model: give this agent a provider and a model, " + setDefault)
 )
+
+const setDefault = "pass --model provider/name, or put model: {provider: ollama, name: qwen3} in " + configFolder + "/settings.yaml"
 
 // models gives each agent its model.
 type models struct {
 	lookupEnv func(string) (string, bool)
-	// fallback is the default model. It has no provider if there is none.
-	fallback modelBlock
+	// base is the default model. It has no provider if there is none.
+	base modelBlock
 	// broken is set if the settings that would hold the default have an error.
 	// The next file does not step in: it might send a local prompt to a cloud.
 	broken error
 }
 
-// readSettings takes the settings files in order of precedence.
-func (m *models) readSettings(r *report, f file) {
-	var block modelBlock
-	if doc, ok := f.open(r); ok {
-		block = readDefaultModel(settingsSchema.read(r, doc.Fields))
-	}
+// offer takes the model block of each settings file, in order of precedence.
+func (m *models) offer(r *report, block modelBlock) {
 	switch {
-	case m.fallback.provider != "" || m.broken != nil:
+	case m.base.provider != "" || m.broken != nil:
 	case r.failed():
-		m.broken = fmt.Errorf("the default model did not load: %s", r.errors[0])
-	default:
-		m.fallback = block
+		m.broken = brokenDefault(r)
+	case block.name != "":
+		m.base = block
 	}
 }
 
-func readDefaultModel(settings section) modelBlock {
-	if settings.mapping("model") == nil {
-		return modelBlock{}
-	}
-	fields := defaultModelSchema.child(settings.report, settings.values["model"])
-	block := readModelBlock(fields, ollama)
-	if block.name = fields.text("name"); block.name == "" {
-		fields.errorf(fields.start, "the default model needs a name, such as name: qwen3")
-	}
-	if block.provider == custom {
-		if _, err := block.endpoint.resolve(custom, nil); err != nil && !fields.failed() {
-			fields.errorf(fields.line("provider"), "%v", err)
-		}
-	}
-	return block
+func brokenDefault(r *report) error {
+	return fmt.Errorf("the default model did not load: %s", r.errors[0])
 }
 
 // applyFlag overrides the default. For the same provider only the name changes.
 func (m *models) applyFlag(flag modelBlock) {
 	switch flag.provider {
 	case "":
-	case m.fallback.provider:
-		m.fallback.name = flag.name
+	case m.base.provider:
+		m.base.name = flag.name
 	default:
-		m.fallback, m.broken = flag, nil
+		m.base, m.broken = flag, nil
 	}
 }
 
@@ -86,27 +70,38 @@ func (m *models) forAgent(fields section) providers.Model {
 	errorsBefore := len(fields.errors)
 	own := readModelBlock(fields, "")
 	own.name = readModelName(fields, own.provider)
+	own.contextWindow = fields.count("context_window", maxTokens, 0)
 	if len(fields.errors) > errorsBefore {
 		return providers.Model{}
 	}
-	block, err := m.inherit(own)
-	if err == nil {
-		block.endpoint, err = block.endpoint.resolve(block.provider, m.lookupEnv)
-	}
+	model, err := m.resolve(own)
 	if err != nil {
 		fields.errorf(max(fields.line("provider"), fields.line("model")), "%v", err)
 	}
-	return providers.Model{
-		Provider:        block.provider,
-		Name:            block.name,
-		Wire:            block.endpoint.wire,
-		BaseURL:         block.endpoint.baseURL,
-		CredentialEnv:   block.endpoint.credentialEnv,
-		Temperature:     block.temperature,
-		ReasoningEffort: block.reasoningEffort,
-		MaxOutputTokens: block.maxOutputTokens,
-		ContextWindow:   block.contextWindow,
+	return model
+}
+
+// fallbacks reads each block as if it were the agent's own model fields.
+func (m *models) fallbacks(agent section, first providers.Model) []providers.Model {
+	var list []providers.Model
+	for _, block := range agent.blocks("fallback", maxFallbacks, "{provider: ollama, model: qwen3}") {
+		fields := fallbackSchema.child(agent.report, block)
+		model := m.forAgent(fields)
+		if !fields.has("provider") && !fields.failed() && model.BaseURL != first.BaseURL {
+			fields.warnf(fields.start, "this fallback goes to the default model's provider, %s, and not to the agent's: name its provider",
+				model.Provider)
+		}
+		list = append(list, model)
 	}
+	return list
+}
+
+func (m *models) resolve(own modelBlock) (providers.Model, error) {
+	block, err := m.inherit(own)
+	if err != nil {
+		return providers.Model{}, err
+	}
+	return block.model(m.lookupEnv)
 }
 
 // readModelName returns "" for an agent that leaves the choice to the default.
@@ -129,7 +124,7 @@ func readModelName(fields section, provider string) string {
 
 // inherit fills in what an agent leaves to the default model.
 func (m *models) inherit(own modelBlock) (modelBlock, error) {
-	base := m.fallback
+	base := m.base
 	complete := own.provider != "" && own.name != ""
 	switch {
 	case own.provider == "" && base.provider == "":
@@ -150,5 +145,6 @@ func (m *models) inherit(own modelBlock) (modelBlock, error) {
 	own.reasoningEffort = cmp.Or(own.reasoningEffort, base.reasoningEffort)
 	own.maxOutputTokens = cmp.Or(own.maxOutputTokens, base.maxOutputTokens)
 	own.contextWindow = cmp.Or(own.contextWindow, base.contextWindow)
+	own.sampling, own.gptOSSEffort = base.sampling, base.gptOSSEffort
 	return own, nil
 }

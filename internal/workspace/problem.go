@@ -12,7 +12,7 @@ const maxProblems = 20
 // Severity says whether a problem stops its file from loading.
 type Severity string
 
-// The severities. A file with an error is left out.
+// The severities. A file, or an entry of one, with an error is left out.
 const (
 	SeverityError   Severity = "error"
 	SeverityWarning Severity = "warning"
@@ -31,23 +31,32 @@ func (p Problem) String() string {
 	return fmt.Sprintf("%s:%d: %s: %s", p.File, p.Line, p.Severity, p.Message)
 }
 
-// report gathers the problems of one file. Messages may quote keys and names,
-// but never a value that could be a secret.
+// report gathers the problems of one file, or of an entry that fails alone.
+// Messages may quote keys and names, but never a value that could be a secret.
 type report struct {
-	file             string
+	file string
+	// subject names the entry, if the report is about one.
+	subject          string
 	errors, warnings []Problem
 }
 
 func (r *report) errorf(line int, format string, args ...any) {
 	if len(r.errors) < maxProblems {
-		r.errors = append(r.errors, Problem{r.file, line, SeverityError, fmt.Sprintf(format, args...)})
+		r.errors = append(r.errors, r.problem(line, SeverityError, fmt.Sprintf(format, args...)))
 	}
 }
 
 func (r *report) warnf(line int, format string, args ...any) {
 	if len(r.warnings) < maxProblems {
-		r.warnings = append(r.warnings, Problem{r.file, line, SeverityWarning, fmt.Sprintf(format, args...)})
+		r.warnings = append(r.warnings, r.problem(line, SeverityWarning, fmt.Sprintf(format, args...)))
 	}
+}
+
+func (r *report) problem(line int, severity Severity, message string) Problem {
+	if !strings.Contains(message, r.subject) {
+		message = r.subject + ": " + message
+	}
+	return Problem{r.file, line, severity, message}
 }
 
 func (r *report) failed() bool { return len(r.errors) > 0 }

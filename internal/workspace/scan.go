@@ -21,6 +21,7 @@ type fileKind int
 
 const (
 	settingsFile fileKind = iota
+	listFile
 	skillFile
 	agentFile
 )
@@ -30,8 +31,8 @@ type file struct {
 	kind fileKind
 	// root counts from 0, the workspace's own folder.
 	root int
-	// name is the path as people see it.
-	name string
+	// path is absolute, and name is the path as people see it.
+	path, name string
 	*content
 }
 
@@ -44,7 +45,7 @@ type scan struct {
 }
 
 // scanRoots finds and reads every file, reusing what is unchanged in previous.
-func scanRoots(workspace string, roots []string, previous map[cacheKey]cached) *scan {
+func scanRoots(workspace string, roots []root, previous map[cacheKey]cached) *scan {
 	s := scanner{
 		scan:      &scan{cache: make(map[cacheKey]cached, len(previous))},
 		workspace: workspace,
@@ -53,9 +54,14 @@ func scanRoots(workspace string, roots []string, previous map[cacheKey]cached) *
 	}
 	for i, root := range roots {
 		s.root = i
-		s.settings(root)
-		s.tree(skillFile, filepath.Join(root, "skills"))
-		s.tree(agentFile, filepath.Join(root, "agents"))
+		s.first(settingsFile, root.dir, "settings.yaml", "settings.yml")
+		s.tree(skillFile, filepath.Join(root.dir, "skills"))
+		if root.ollamaAgent {
+			s.first(listFile, root.dir, "mcp.json", "mcp_servers.json")
+		} else {
+			s.first(listFile, root.dir, "mcp.json")
+			s.tree(agentFile, filepath.Join(root.dir, "agents"))
+		}
 	}
 	return s.scan
 }
@@ -73,10 +79,11 @@ type scanner struct {
 	entriesLeft, filesLeft int
 }
 
-func (s *scanner) settings(root string) {
-	s.kind = settingsFile
-	for _, name := range []string{"settings.yaml", "settings.yml"} {
-		path := filepath.Join(root, name)
+// first adds the first of the names that is in dir.
+func (s *scanner) first(kind fileKind, dir string, names ...string) {
+	s.kind = kind
+	for _, name := range names {
+		path := filepath.Join(dir, name)
 		if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
 			s.add(path)
 			return
@@ -161,7 +168,7 @@ func (s *scanner) add(path string) {
 	key := cacheKey{s.kind, path}
 	entry := s.previous[key].refresh(key)
 	s.cache[key] = entry
-	s.files = append(s.files, file{s.kind, s.root, s.display(path), entry.content})
+	s.files = append(s.files, file{s.kind, s.root, path, s.display(path), entry.content})
 }
 
 func (s *scanner) problem(path string, severity Severity, message string) {

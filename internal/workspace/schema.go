@@ -15,6 +15,8 @@ type schema struct {
 	keys []string
 	// aliases are other tools' spellings of the keys.
 	aliases map[string]string
+	// ignored keys are for other tools, and harmless.
+	ignored []string
 	// foreign keys are ignored with a hint, however close to a known key.
 	foreign map[string]string
 	// misplaced keys belong elsewhere, and ignoring them would do harm.
@@ -28,6 +30,9 @@ var denyLike = regexp.MustCompile(
 	`^(disallow(ed)?|den(y|ied)|exclude|block(ed)?|forbid(den)?)(list)?$|` +
 		`^(dis|den|exclu|block|forbid|ban|restrict|no|un)[a-z]*tools?$|^tools?(dis|den|exclu|block|black)`)
 
+// askLike matches the folded names under which approvals are asked for.
+var askLike = regexp.MustCompile(`^(tools?|always|must|requires?|required|needs?|human|user)?(ask|confirm|approv|interrupton)`)
+
 // read reports the keys that do not belong, and returns the values of the rest.
 func (s schema) read(r *report, fields []frontmatter.Field) section {
 	values := map[string]frontmatter.Value{}
@@ -36,11 +41,14 @@ func (s schema) read(r *report, fields []frontmatter.Field) section {
 		if alias, ok := s.aliases[key]; ok {
 			key = alias
 		}
-		if first, repeated := values[key]; repeated {
+		first, repeated := values[key]
+		switch {
+		case repeated && first.Text != "" && first.Text == field.Text: // two spellings that agree
+		case repeated:
 			r.errorf(field.Line, "%s is already set on line %d: join the two", key, first.Line)
-		} else if slices.Contains(s.keys, key) {
+		case slices.Contains(s.keys, key):
 			values[key] = field.Value
-		} else {
+		case !slices.Contains(s.ignored, key):
 			s.reportUnknown(r, field)
 		}
 	}
@@ -67,6 +75,8 @@ func (s schema) reportUnknown(r *report, field frontmatter.Field) {
 		r.errorf(field.Line, "%s has no effect here: put %s %s", quote(key), elsewhere, s.place)
 	case denyLike.MatchString(fold(key)):
 		r.errorf(field.Line, "%s would deny nothing: list the tools under the agent's disallowed_tools", quote(key))
+	case askLike.MatchString(fold(key)):
+		r.errorf(field.Line, "%s would guard nothing: list the tools under ask, at the top level of an agent file", quote(key))
 	case secret.Named(lastWord) && field.Kind != frontmatter.Null:
 		r.errorf(field.Line, "%s puts a secret in the file: keep it in an environment variable, "+
 			"and name that in credential_env, or as ${NAME} in a server's env or headers", quote(key))

@@ -25,6 +25,15 @@ func (s schema) child(r *report, mapping frontmatter.Value) section {
 	return fields
 }
 
+// unchecked reads a mapping whose other keys are another tool's business.
+func unchecked(r *report, mapping frontmatter.Value) section {
+	fields := section{report: r, values: map[string]frontmatter.Value{}, start: max(mapping.Line, 1)}
+	for _, field := range mapping.Fields {
+		fields.values[field.Key] = field.Value
+	}
+	return fields
+}
+
 func (s section) has(key string) bool { return s.values[key].Kind != frontmatter.Null }
 
 func (s section) line(key string) int {
@@ -105,4 +114,34 @@ func (s section) mapping(key string) []frontmatter.Field {
 		s.errorf(value.Line, `%s must be a mapping, with an indented "name: value" for each entry`, key)
 	}
 	return value.Fields
+}
+
+// blocks reads a list of at most limit mappings, each like example.
+func (s section) blocks(key string, limit int, example string) []frontmatter.Value {
+	value := s.values[key]
+	if s.has(key) && value.Kind != frontmatter.List {
+		s.errorf(value.Line, "%s must be a list, with entries such as - %s", key, example)
+	}
+	if len(value.Items) > limit {
+		s.errorf(value.Line, "%s has %d entries and the limit is %d: remove some", key, len(value.Items), limit)
+		return nil
+	}
+	var blocks []frontmatter.Value
+	for _, item := range value.Items {
+		if len(item.Fields) == 0 {
+			s.errorf(item.Line, "each entry of %s must be a mapping, such as %s", key, example)
+		} else {
+			blocks = append(blocks, item)
+		}
+	}
+	return blocks
+}
+
+// required reads a text that must be there.
+func (s section) required(key, purpose string) string {
+	text := s.text(key)
+	if text == "" {
+		s.errorf(s.line(key), "%s is required: %s", key, purpose)
+	}
+	return text
 }

@@ -8,33 +8,46 @@ import (
 	"errand/internal/workspace/frontmatter"
 )
 
-// maxTools bounds each list of selectors, as it bounds an agent's tools.
-const maxTools = 512
+const (
+	// maxTools bounds each list of selectors, as it bounds an agent's tools.
+	maxTools = 512
+	// topLevel is where the grantKeys belong.
+	topLevel = "at the top level of an agent file, without indentation"
+)
 
 var (
-	grantKeys = []string{"tools", "disallowed_tools", "retry_safe"}
+	grantKeys = []string{"tools", "disallowed_tools", "retry_safe", "ask"}
 
-	// plainTool is what a deny entry may name. Anything else is more likely a
-	// pattern or two entries run together, which would deny nothing.
+	// plainTool is what a deny or ask entry may name. Anything else is more likely
+	// a pattern or two entries run together, which would guard nothing.
 	plainTool = regexp.MustCompile(`^(\*|[\pL\pN_]+([./:-]+[\pL\pN_]+)*)$`)
 )
 
-// grantReader reads an agent's selectors against the servers that it defines.
+// grantReader reads an agent's selectors against the servers that it can use.
 type grantReader struct {
 	section
-	servers []string
+	// own names the agent's own servers, and servers adds the listed ones.
+	own, servers []string
 }
 
-func readGrants(fields section, servers []Server) Grants {
+func readGrants(fields section, own []Server, lists *serverLists) Grants {
 	g := grantReader{section: fields}
-	for _, server := range servers {
-		g.servers = append(g.servers, server.Name)
+	for _, server := range own {
+		g.own = append(g.own, server.Name)
 	}
+	g.servers = sortedSet(slices.Concat(g.own, lists.names))
+
 	on, off := g.switches()
 	grants := Grants{Allow: g.allowed(g.bounded("tools", on))}
-	denied := g.bounded("disallowed_tools", append(off, g.names("disallowed_tools")...))
-	grants.Deny = g.denied(denied, len(grants.Allow) > 0)
+	anyGranted := len(grants.Allow) > 0
+	grants.Deny = g.guarded("disallowed_tools", "deny", append(off, g.names("disallowed_tools")...), anyGranted)
+	grants.Ask = g.guarded("ask", "guard", g.names("ask"), anyGranted)
 	grants.RetrySafe = g.retrySafe(g.bounded("retry_safe", g.names("retry_safe")), grants)
+	for _, s := range grants.Ask {
+		if !grants.allowsAny(s.Server) {
+			g.warnf(g.line("ask"), "%s is not granted, and ask grants nothing: add it to tools", quote(s.String()))
+		}
+	}
 	return grants
 }
 
@@ -67,8 +80,14 @@ func (g grantReader) bounded(key string, entries []frontmatter.Value) []frontmat
 }
 
 // parse splits server/tool, and is ok if that is a selector of a defined server.
+// A listed server's name may hold a slash, and the longest name wins.
 func (g grantReader) parse(text string) (s Selector, ok bool) {
 	s.Server, s.Tool, _ = strings.Cut(text, "/")
+	for _, server := range g.servers {
+		if rest, found := strings.CutPrefix(text, server); found && len(server) > len(s.Server) && strings.HasPrefix(rest, "/") {
+			s = Selector{server, rest[1:]}
+		}
+	}
 	wellFormed := s.Tool == allTools || s.Tool != "" && !strings.Contains(s.Tool, allTools)
 	return s, wellFormed && slices.Contains(g.servers, s.Server)
 }
@@ -78,50 +97,51 @@ func (g grantReader) allowed(entries []frontmatter.Value) []Selector {
 	var foreign, undefined []string
 	for _, entry := range entries {
 		s, ok := g.parse(entry.Text)
-		meant, near := nearest(s.Server, g.servers)
-		switch {
-		case ok:
+		if ok {
 			selectors = append(selectors, s)
-		case slices.Contains(g.servers, s.Server):
+			continue
+		}
+		switch meant, near := nearest(s.Server, g.servers); {
+		case slices.Contains(g.own, s.Server) || s.Tool != "" && slices.Contains(g.servers, s.Server):
 			g.errorf(entry.Line, "%s is not a selector: write server/tool or server/*, with no other pattern", quote(entry.Text))
 		case s.Tool == "" || strings.Contains(s.Server, "("):
 			foreign = append(foreign, entry.Text)
 		case near:
-			g.errorf(entry.Line, "%s names a server that mcp_servers does not define: did you mean %s?",
+			g.errorf(entry.Line, "%s names a server that is not defined: did you mean %s?",
 				quote(entry.Text), quote(meant))
 		default:
 			undefined = append(undefined, entry.Text)
 		}
 	}
 	if len(foreign) > 0 {
-		g.warnf(g.line("tools"), "nothing is granted by %s: a grant is server/tool or server/*, for a server in mcp_servers",
+		g.warnf(g.line("tools"), "nothing is granted by %s: a grant is server/tool or server/*, for a server in mcp_servers or mcp.json",
 			listed(foreign))
 	}
 	if len(undefined) > 0 {
-		g.warnf(g.line("tools"), "nothing is granted by %s: define the server under mcp_servers", listed(undefined))
+		g.warnf(g.line("tools"), "nothing is granted by %s: define the server under mcp_servers, or in mcp.json", listed(undefined))
 	}
 	return selectors
 }
 
-// denied refuses the file for an entry that it cannot apply, unless nothing is
-// granted in the first place.
-func (g grantReader) denied(entries []frontmatter.Value, anyGranted bool) []Selector {
+// guarded reads a list that holds tools back. It refuses the file for an entry
+// that it cannot apply, unless nothing is granted in the first place.
+func (g grantReader) guarded(key, verb string, entries []frontmatter.Value, anyGranted bool) []Selector {
 	var selectors []Selector
 	var idle []string
-	for _, entry := range entries {
+	for _, entry := range g.bounded(key, entries) {
 		s, ok := g.parse(g.fromClaude(entry.Text))
 		switch {
 		case ok && plainTool.MatchString(s.Tool):
 			selectors = append(selectors, s)
 		case anyGranted:
-			g.errorf(entry.Line, "%s would deny nothing: write server/tool or server/*, where the server is one of %s",
-				quote(entry.Text), listed(g.servers))
+			g.errorf(entry.Line, "%s would %s nothing: write server/tool or server/*, where the server is one of %s",
+				quote(entry.Text), verb, listed(g.servers))
 		default:
 			idle = append(idle, entry.Text)
 		}
 	}
-	if len(idle) > 0 && g.has("disallowed_tools") {
-		g.warnf(g.line("disallowed_tools"), "denying %s has no effect, as no tool is granted: remove it", listed(idle))
+	if len(idle) > 0 && g.has(key) {
+		g.warnf(g.line(key), "%s in %s has no effect, as no tool is granted: remove it", listed(idle), key)
 	}
 	return selectors
 }
@@ -148,7 +168,7 @@ func (g grantReader) retrySafe(entries []frontmatter.Value, grants Grants) []Sel
 	for _, entry := range entries {
 		s, ok := g.parse(entry.Text)
 		if !ok {
-			g.errorf(entry.Line, "%s must be server/tool or server/*, for a server in mcp_servers", quote(entry.Text))
+			g.errorf(entry.Line, "%s must be server/tool or server/*, for a server in mcp_servers or mcp.json", quote(entry.Text))
 			continue
 		}
 		if s.Tool != allTools && !grants.Allows(s.Server, s.Tool) {

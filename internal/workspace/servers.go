@@ -17,28 +17,32 @@ const (
 	maxServers         = 32
 	defaultCallTimeout = 300 * time.Second
 	maxCallTimeout     = 24 * time.Hour
+	// reservedPrefix starts the names of the servers that run inside errand.
+	reservedPrefix = "errand:"
 )
 
 var (
 	stdioKeys  = []string{"command", "args", "env", "cwd"}
 	remoteKeys = []string{"url", "headers"}
+	serverKeys = slices.Concat(stdioKeys, remoteKeys, []string{"type", "timeout", "optional"})
 
 	serverSchema = schema{
-		keys:      slices.Concat(stdioKeys, remoteKeys, []string{"type", "timeout"}),
+		keys:      slices.Concat(serverKeys, []string{"hosted"}),
 		misplaced: grantKeys,
-		place:     "at the top level, without indentation",
+		place:     topLevel,
 	}
 
 	// transports is keyed by folded names.
-	transports = map[string]Transport{"stdio": Stdio, "http": HTTP, "streamablehttp": HTTP, "sse": SSE}
+	transports = map[string]Transport{"stdio": Stdio, "local": Stdio, "http": HTTP, "streamablehttp": HTTP, "sse": SSE}
 
 	serverName = regexp.MustCompile(`^[^/*,()\pC]+$`)
 	// entryName fits both a variable and a header.
 	entryName = regexp.MustCompile(`^[\w.-]+$`)
+	unfilled  = regexp.MustCompile(`(^|\s)<[\w -]+>$`)
 )
 
-// readServers returns the servers of an agent file, sorted by name. Those with
-// errors are among them, so that their grants do not look like errors too.
+// readServers returns the servers of an agent file. Those with errors are among
+// them, so that their grants do not look like errors too.
 func readServers(agent section) []Server {
 	entries := agent.mapping("mcp_servers")
 	if len(entries) > maxServers {
@@ -48,44 +52,59 @@ func readServers(agent section) []Server {
 	}
 	var servers []Server
 	for _, entry := range entries {
-		servers = append(servers, readServer(agent.report, entry))
+		servers = append(servers, readOwnServer(agent.report, entry))
 	}
-	slices.SortFunc(servers, func(a, b Server) int { return cmp.Compare(a.Name, b.Name) })
 	return servers
 }
 
-func readServer(r *report, entry frontmatter.Field) Server {
+func byName(a, b Server) int { return cmp.Compare(a.Name, b.Name) }
+
+// readOwnServer reads a server that one agent defines for itself.
+func readOwnServer(r *report, entry frontmatter.Field) Server {
 	if !serverName.MatchString(entry.Key) {
 		r.errorf(entry.Line, "a server's name cannot be empty or hold / * , ( ) or a control character: rename it")
 	}
 	fields := serverSchema.child(r, entry.Value)
+	if fields.boolean("hosted", false) {
+		r.errorf(fields.line("hosted"), "an agent's own server cannot be hosted: move %s to %s/mcp.json or ~/%[2]s/mcp.json, and grant it",
+			quote(entry.Key), configFolder)
+	}
+	if switchedOff(entry) {
+		r.errorf(entry.Line, "server %s would still run: to switch it off, remove its grants from tools", quote(entry.Key))
+	}
+	return readServer(fields, entry.Key)
+}
+
+// readServer reads the [serverKeys].
+func readServer(fields section, name string) Server {
+	if strings.HasPrefix(strings.ToLower(name), reservedPrefix) {
+		fields.errorf(fields.start, "names that start with %s are reserved: rename server %s", reservedPrefix, quote(name))
+	}
 	server := Server{
-		Name:    entry.Key,
-		Command: fields.text("command"),
-		Args:    readArgs(fields),
-		Env:     readEntries(fields, "env"),
-		Cwd:     fields.text("cwd"),
-		URL:     fields.text("url"),
-		Headers: readEntries(fields, "headers"),
-		Timeout: defaultCallTimeout,
+		Name:     name,
+		Command:  fields.text("command"),
+		Args:     readArgs(fields),
+		Env:      readEntries(fields, "env"),
+		Cwd:      fields.text("cwd"),
+		URL:      fields.text("url"),
+		Headers:  readEntries(fields, "headers"),
+		Timeout:  defaultCallTimeout,
+		Optional: fields.boolean("optional", false),
 	}
 	if seconds, ok := fields.number("timeout", time.Millisecond.Seconds(), maxCallTimeout.Seconds()); ok {
 		server.Timeout = time.Duration(seconds * float64(time.Second))
 	}
 	server.Transport = readTransport(fields, server)
 
-	if switchedOff(entry) {
-		r.errorf(entry.Line, "server %s would still run: to switch it off, remove its grants from tools", quote(server.Name))
-	}
 	if server.URL != "" && !strings.Contains(server.URL, "${") && webAddress(server.URL) == nil {
-		r.errorf(fields.line("url"), "url must be an address that starts with http:// or https://")
+		fields.errorf(fields.line("url"), "url must be an address that starts with http:// or https://")
 	}
 	if strings.Contains(server.Command, " ") && len(server.Args) == 0 {
-		r.warnf(fields.line("command"), "command is one program and no shell splits it: put any arguments under args")
+		fields.warnf(fields.line("command"), "command is one program and no shell splits it: put any arguments under args")
 	}
 	if slices.ContainsFunc(server.texts(), hasBadPlaceholder) {
-		r.warnf(entry.Line, "server %s has a ${...} that is passed on as it is: only ${NAME} and ${NAME:-default} are replaced",
-			quote(server.Name))
+		fields.warnf(fields.start, "server %s has a ${...} that is passed on as it is: only ${NAME} and ${NAME:-default} are replaced",
+			quote(name))
 	}
 	return server
 }
@@ -137,15 +156,20 @@ func readEntries(fields section, key string) map[string]string {
 	}
 	entries := make(map[string]string, len(mapping))
 	for _, entry := range mapping {
+		_, repeated := entries[entry.Key]
 		switch {
+		case repeated:
+			fields.errorf(entry.Line, "%s has %s twice: remove one", key, quote(entry.Key))
 		case !entryName.MatchString(entry.Key):
 			fields.errorf(entry.Line, `each entry of %s must be "NAME: value", with a space after the colon`, key)
 		case slices.Contains(grantKeys, entry.Key):
-			fields.errorf(entry.Line, "%s has no effect here: put it %s", entry.Key, serverSchema.place)
+			fields.errorf(entry.Line, "%s has no effect here: put it %s", entry.Key, topLevel)
 		case entry.Kind != frontmatter.Text:
 			fields.errorf(entry.Line, `an entry of %s needs text as its value, such as "${NAME}" for a variable`, key)
 		case key == "headers" && strings.ContainsAny(entry.Text, "\r\n"):
 			fields.errorf(entry.Line, "header %s must be on one line", quote(entry.Key))
+		case unfilled.MatchString(entry.Text):
+			fields.warnf(entry.Line, "%s still has a template's <blank>: fill it in, or write ${NAME} for a variable", quote(entry.Key))
 		case secret.Named(entry.Key) && holdsLiteral(entry.Text):
 			fields.warnf(entry.Line, "%s looks like a secret written into the file: take it from the environment with ${NAME}",
 				quote(entry.Key))

@@ -1,4 +1,5 @@
-// Package workspace reads a workspace's agent files, skills and settings.
+// Package workspace reads a workspace's agent files, skills, settings and
+// server lists.
 //
 // [Workspace.Load] returns a [Catalog] of the files as they are now. A file
 // with an error is reported and left out, and the others keep working. Where a
@@ -15,8 +16,20 @@ import (
 	"sync/atomic"
 )
 
-// configFolder holds the agents, skills and settings of a workspace or a user.
-const configFolder = ".agents"
+const (
+	// configFolder holds the files of a workspace or a user.
+	configFolder = ".agents"
+	// ollamaAgentFolder holds the files of ollama-agent, in the home folder.
+	ollamaAgentFolder = ".ollama-agent"
+)
+
+// root is a configuration folder.
+type root struct {
+	dir   string
+	scope Scope
+	// ollamaAgent marks the folder whose files follow that program's rules.
+	ollamaAgent bool
+}
 
 // Options says where a workspace's files are.
 type Options struct {
@@ -34,9 +47,9 @@ type Options struct {
 
 // A Workspace loads catalogs. It is safe for concurrent use.
 type Workspace struct {
-	dir string
+	dir, home string
 	// roots are the configuration folders; an earlier one wins.
-	roots []string
+	roots []root
 	// override is the model of Options.Model, if any.
 	override  modelBlock
 	lookupEnv func(string) (string, bool)
@@ -50,7 +63,7 @@ type Workspace struct {
 
 // New checks the options. It reads no agent yet.
 func New(opts Options) (*Workspace, error) {
-	w := &Workspace{dir: opts.Dir, lookupEnv: opts.LookupEnv, last: &scan{}}
+	w := &Workspace{dir: opts.Dir, home: opts.Home, lookupEnv: opts.LookupEnv, last: &scan{}}
 	if w.lookupEnv == nil {
 		w.lookupEnv = os.LookupEnv
 	}
@@ -70,11 +83,18 @@ func New(opts Options) (*Workspace, error) {
 				opts.Config, configFolder)
 		}
 	}
-	w.roots = []string{config}
-	// In a workspace that is the home folder, what Config replaces stays out.
-	if personal := filepath.Join(opts.Home, configFolder); opts.Home != "" && personal != own {
-		w.roots = append(w.roots, personal)
+	w.roots = []root{{dir: config, scope: ScopeProject}}
+	if opts.Home == "" {
+		return w, nil
 	}
+	switch personal := filepath.Join(opts.Home, configFolder); personal {
+	case config:
+		w.roots[0].scope = ScopeUser
+	case own: // the workspace is the home folder, and what Config replaces stays out
+	default:
+		w.roots = append(w.roots, root{dir: personal, scope: ScopeUser})
+	}
+	w.roots = append(w.roots, root{filepath.Join(opts.Home, ollamaAgentFolder), ScopeUser, true})
 	return w, nil
 }
 

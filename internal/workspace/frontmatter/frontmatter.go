@@ -1,6 +1,6 @@
 // Package frontmatter reads Markdown files that open with YAML, and plain YAML
-// files, as people write them: in UTF-8 or UTF-16, with any line endings, and
-// with the two mistakes that agent files often have (see [Parse]).
+// and JSON files, as people write them: in UTF-8 or UTF-16, with any line endings,
+// and with the two mistakes that agent files often have (see [Parse]).
 //
 // Scalars keep the text that was written, so 1.10 stays "1.10". No message
 // quotes a value, which might be a secret.
@@ -30,7 +30,7 @@ func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Mes
 
 // Document is a parsed file.
 type Document struct {
-	// Fields are in the file's order, and their keys are distinct.
+	// Fields are in the file's order. In YAML their keys are distinct.
 	Fields []Field
 	// Body follows the frontmatter. It has Unix line endings and no blank
 	// lines around it.
@@ -41,7 +41,8 @@ type Document struct {
 
 // Parse reads Markdown with frontmatter. An unquoted description is taken
 // whole, even with a colon, a # or an unindented example dialogue in it, and a
-// bare * after tools is taken as text. The error is [ErrNone] or an [*Error].
+// bare * after tools, skills or agents is taken as text. The error is [ErrNone]
+// or an [*Error].
 func Parse(data []byte) (*Document, error) {
 	text, err := decode(data)
 	if err != nil {

@@ -24,7 +24,7 @@ func TestSavedFormsReadAlike(t *testing.T) {
 	want := &Document{
 		Fields: []Field{
 			{"description", Value{Kind: Text, Line: 2, Text: "Crème brûlée"}},
-			{"version", Value{Kind: Text, Line: 4, Text: "1.10"}},
+			{"version", Value{Kind: Text, Line: 4, Text: "1.10", Literal: "1.1"}},
 			{"tools", Value{Kind: List, Line: 5, Items: []Value{{Kind: Text, Line: 6, Text: "a/b"}}}},
 		},
 		Body: "  One.\n\n---\n\nTwo.",
@@ -143,7 +143,7 @@ func TestMergeKeysYieldToOwnKeys(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	want := []Field{{"a", Value{Kind: Text, Line: 5, Text: "3"}}, {"b", Value{Kind: Text, Line: 2, Text: "2"}}}
+	want := []Field{{"a", Value{Kind: Text, Line: 5, Text: "3", Literal: "3"}}, {"b", Value{Kind: Text, Line: 2, Text: "2", Literal: "2"}}}
 	if diff := cmp.Diff(want, doc.Fields[1].Fields); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}

@@ -12,12 +12,12 @@ const descriptionKey = "description:"
 var (
 	// unquotedDescription leaves out quoted and block scalars, anchors and comments.
 	unquotedDescription = regexp.MustCompile(`^description:[ \t]+([^\s"'|>&#]|#\S)`)
-	bareStar            = regexp.MustCompile(`^tools:[ \t]+\*\s*(#.*)?$`)
+	bareStar            = regexp.MustCompile(`^(tools|skills|agents):[ \t]+\*\s*(#.*)?$`)
 
 	speaker = regexp.MustCompile(`(?i)^(user|assistant|human|context):`)
 	// setting matches a line that may be meant as a key. It is never taken for
-	// prose, or a slip of indentation could bury a deny list in a description.
-	setting = regexp.MustCompile(`^([a-z][\w-]*\s*:([^/]|$)|(?i:[\w-]*[ ]?tools\s*[:=\[]|disallow\S*tools))`)
+	// prose, or a slip of indentation could bury a deny or ask list in a description.
+	setting = regexp.MustCompile(`^([a-z][\w-]*\s*:([^/]|$)|(?i:[\w-]*[ ]?tools\s*[:=\[]|disallow\S*tools|ask\s*[:=]?\s*(\[|\S+/\S+$|$)))`)
 	comment = regexp.MustCompile(`[ \t]#`)
 )
 
@@ -76,10 +76,12 @@ func readsWhole(entry string) bool {
 
 // quoteStar rewrites, in place, a * that YAML would take for an alias.
 func quoteStar(lines []string) []Error {
-	i := slices.IndexFunc(lines, bareStar.MatchString)
-	if i < 0 {
-		return nil
+	var repairs []Error
+	for i, line := range lines {
+		if match := bareStar.FindStringSubmatch(line); match != nil {
+			lines[i] = match[1] + `: "*"`
+			repairs = append(repairs, Error{i + 1, "a bare * is not valid YAML: put it in quotes"})
+		}
 	}
-	lines[i] = `tools: "*"`
-	return []Error{{i + 1, "a bare * is not valid YAML: put it in quotes"}}
+	return repairs
 }

@@ -16,14 +16,16 @@ const (
 	Map
 )
 
-// Value is a YAML value with its aliases and merge keys resolved.
+// Value is a JSON value, or a YAML value with its aliases and merge keys resolved.
 type Value struct {
 	Kind Kind
 	// Line is where the value starts or, in a [Field], where its key is.
-	Line   int
-	Text   string
-	Items  []Value
-	Fields []Field
+	Line int
+	Text string
+	// Literal is the JSON of a Text that was written as a number or a boolean.
+	Literal string
+	Items   []Value
+	Fields  []Field
 }
 
 // Field is one entry of a mapping.

@@ -1,9 +1,11 @@
 package frontmatter
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -93,9 +95,22 @@ func (r *resolver) value(node *yaml.Node, depth int) (Value, error) {
 		value.Kind = Map
 		value.Fields, err = r.fields(node, depth+1)
 	case node.ShortTag() != "!!null":
-		value.Kind, value.Text = Text, node.Value
+		value.Kind, value.Text, value.Literal = Text, node.Value, literal(node)
 	}
 	return value, err
+}
+
+// literal returns a number or a boolean as JSON, and "" for any other scalar.
+func literal(node *yaml.Node) string {
+	if !slices.Contains([]string{"!!int", "!!float", "!!bool"}, node.ShortTag()) {
+		return ""
+	}
+	var scalar any
+	if node.Decode(&scalar) != nil {
+		return ""
+	}
+	data, _ := json.Marshal(scalar) // infinity and NaN stay text
+	return string(data)
 }
 
 func (r *resolver) values(nodes []*yaml.Node, depth int) ([]Value, error) {

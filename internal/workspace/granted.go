@@ -1,0 +1,71 @@
+package workspace
+
+import (
+	"path"
+	"slices"
+	"strings"
+)
+
+// shellTool is the one tool of errand shell.
+const shellTool = "execute_command"
+
+// grantedServers returns, sorted, the servers that have a granted tool: the
+// agent's own, and under other names those of the lists.
+func grantedServers(agent section, grants Grants, own []Server, lists *serverLists) []Server {
+	var servers []Server
+	seen := map[string]bool{}
+	for _, server := range own {
+		seen[server.Name] = true
+		if grants.allowsAny(server.Name) {
+			servers = append(servers, server)
+		} else {
+			agent.warnf(agent.line("mcp_servers"), "server %s has no granted tool and is never started: add %s to tools",
+				quote(server.Name), quote(server.Name+"/*"))
+		}
+	}
+	for _, s := range grants.Allow {
+		if seen[s.Server] || !grants.allowsAny(s.Server) {
+			continue
+		}
+		seen[s.Server] = true
+		if entry := lists.byName[s.Server]; entry.usable(agent.report, agent.line("tools")) {
+			servers = append(servers, entry.Server)
+		}
+	}
+	if len(servers) > maxServers {
+		agent.errorf(agent.line("tools"), "%d servers are granted and the limit is %d: divide them among agents", len(servers), maxServers)
+	}
+	slices.SortFunc(servers, byName)
+	return servers
+}
+
+// usable reports, at a line that refers to the entry, why it cannot run.
+func (l ListedServer) usable(r *report, line int) bool {
+	switch {
+	case l.Disabled:
+		r.errorf(line, "server %s is disabled at %s:%d: enable it there, or remove it here", quote(l.Name), l.File, l.Line)
+	case l.Invalid != "":
+		r.errorf(line, "server %s did not load: %s:%d: %s", quote(l.Name), l.File, l.Line, l.Invalid)
+	default:
+		return true
+	}
+	return false
+}
+
+// warnOfOpenShells points out a way around ask: a model that can run any program
+// unasked can do the guarded work itself, or run errand approve.
+func warnOfOpenShells(fields section, agent *Agent) {
+	g := agent.Grants
+	for _, server := range agent.Servers {
+		if len(g.Ask) > 0 && server.isOpenShell() && g.Allows(server.Name, shellTool) && !g.Asks(server.Name, shellTool) {
+			fields.warnf(fields.line("ask"), "server %s is an unrestricted shell, which defeats ask: give it --program, or add %s to ask",
+				quote(server.Name), quote(server.Name+"/*"))
+		}
+	}
+}
+
+func (s Server) isOpenShell() bool {
+	program := strings.ToLower(path.Base(strings.ReplaceAll(s.Command, `\`, "/")))
+	restricts := func(arg string) bool { return arg == "--program" || strings.HasPrefix(arg, "--program=") }
+	return strings.TrimSuffix(program, ".exe") == "errand" && slices.Contains(s.Args, "shell") && !slices.ContainsFunc(s.Args, restricts)
+}

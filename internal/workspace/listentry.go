@@ -1,0 +1,122 @@
+package workspace
+
+import (
+	"cmp"
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"errand/internal/workspace/frontmatter"
+)
+
+// maxBareSeconds is the largest timeout that is taken for seconds. Some tools
+// write milliseconds under the same key.
+const maxBareSeconds = 3600
+
+var (
+	entrySchema = schema{
+		keys: slices.Concat(serverKeys, []string{
+			"hosted", "enabled", "disabled", "disabledTools", "timeoutMs", "sse_read_timeout", "tools",
+		}),
+		aliases: map[string]string{
+			"httpUrl": "url", "serverUrl": "url", "transport": "type",
+			"disabled_tools": "disabledTools", "excludeTools": "disabledTools", "includeTools": "tools",
+		},
+		ignored:   []string{"name", "title", "description", "version", "gallery", "autoApprove", "alwaysAllow"},
+		misplaced: grantKeys,
+		place:     topLevel,
+	}
+
+	listedName = regexp.MustCompile(`^[^*,\pC]{1,128}$`)
+)
+
+// readEntry reads one of a list's entries. Its errors are its own.
+func (b *builder) readEntry(f file, entry frontmatter.Field, all []frontmatter.Field) ListedServer {
+	r := b.report(f, "server "+quote(entry.Key))
+	if !listedName.MatchString(entry.Key) || entry.Key != strings.TrimSpace(entry.Key) {
+		r.errorf(entry.Line, "a name has 1 to 128 characters, with no * or , and no space around it: rename it")
+	}
+	origin := b.workspace.roots[f.root]
+	fields := entrySchema.child(r, b.translate(r, entry.Value, origin))
+	settleTimeout(fields, origin)
+	server := ListedServer{Server: readServer(fields, entry.Key)}
+	server.Hosted = fields.boolean("hosted", false)
+	server.DisabledTools = readDisabledTools(fields)
+	server.OtherKeys = otherKeys(entry.Fields)
+
+	if server.Hosted && server.URL != "" {
+		r.errorf(fields.line("hosted"), "hosted needs a command, as a server with a url already runs elsewhere: remove hosted")
+	}
+	if only := fields.names("tools"); fields.has("tools") && (len(only) != 1 || only[0].Text != allTools) {
+		r.errorf(fields.line("tools"), "a list of tools here would limit nothing: use disabledTools, or grant tools by name in an agent file")
+	}
+	// These two report a value that is neither true nor false.
+	fields.boolean("enabled", true)
+	fields.boolean("disabled", false)
+	if switchedOff(entry) {
+		// What does not run needs no mending, and may be there only to hide the user's entry.
+		server.Disabled, r.errors, r.warnings = true, nil, nil
+	}
+	namesakes := slices.DeleteFunc(slices.Clone(all), func(other frontmatter.Field) bool { return other.Key != entry.Key })
+	if len(namesakes) > 1 {
+		r.errorf(entry.Line, "the name is used on lines %d and %d: rename or remove one", namesakes[0].Line, namesakes[1].Line)
+	}
+	if r.failed() {
+		server.Invalid = strings.TrimPrefix(r.errors[0].Message, r.subject+": ")
+	}
+	return server
+}
+
+// settleTimeout rewrites an entry's timeout in seconds, however it was given.
+func settleTimeout(fields section, origin root) {
+	const most = float64(maxCallTimeout / time.Millisecond)
+	inSeconds := func(key string, milliseconds float64) {
+		text := strconv.FormatFloat(milliseconds/1000, 'f', -1, 64)
+		fields.values["timeout"] = frontmatter.Value{Kind: frontmatter.Text, Line: fields.line(key), Text: text}
+	}
+	if n, ok := fields.number("timeoutMs", 1, most); ok {
+		inSeconds("timeoutMs", n)
+		return
+	}
+	if !fields.has("timeout") {
+		fields.values["timeout"] = fields.values["sse_read_timeout"]
+		return
+	}
+	if n, _ := strconv.ParseFloat(fields.values["timeout"].Text, 64); n > maxBareSeconds && !origin.ollamaAgent {
+		fields.warnf(fields.line("timeout"), "a timeout over %d is read as milliseconds, here %g s: write timeoutMs to say so",
+			maxBareSeconds, n/1000)
+		inSeconds("timeout", n)
+	}
+}
+
+func readDisabledTools(fields section) []string {
+	var tools []string
+	for _, name := range (grantReader{section: fields}).bounded("disabledTools", fields.names("disabledTools")) {
+		if !plainTool.MatchString(name.Text) {
+			fields.errorf(name.Line, "%s would withhold nothing: list each tool by its name, with no pattern", quote(name.Text))
+		}
+		tools = append(tools, name.Text)
+	}
+	return sortedSet(tools)
+}
+
+// otherKeys digests the fields that may leave no trace in a [Server].
+func otherKeys(fields []frontmatter.Field) string {
+	others := slices.DeleteFunc(slices.Clone(fields), func(field frontmatter.Field) bool {
+		key := cmp.Or(entrySchema.aliases[field.Key], field.Key)
+		return slices.Contains(entrySchema.keys, key) && key != "sse_read_timeout"
+	})
+	if len(others) == 0 {
+		return ""
+	}
+	// Decoding and encoding again sorts the keys.
+	data := frontmatter.Value{Kind: frontmatter.Map, Fields: others}.JSON()
+	var content any
+	if json.Unmarshal(data, &content) == nil {
+		data, _ = json.Marshal(content)
+	}
+	return digest(data)
+}

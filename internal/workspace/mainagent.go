@@ -1,0 +1,71 @@
+package workspace
+
+import (
+	"errors"
+	"fmt"
+	"runtime"
+
+	"errand/providers"
+)
+
+const (
+	mainInstructions = "You are the user's assistant. Carry out the request, using your tools where they help, " +
+		"and answer plainly. If something failed or you did not check it, say so."
+	delegationAdvice = "When a subagent's description fits a part of the work, hand that part over with spawn_agent. " +
+		"A subagent sees only the task that you write, so put in it all that it needs."
+)
+
+// mainAgent builds the agent that has everything in the catalog at its disposal.
+func (b *builder) mainAgent() (*Agent, error) {
+	model, err := b.models.resolve(modelBlock{})
+	if errors.Is(err, errNoDefault) {
+		return nil, errors.New("the main agent runs on the default model, and there is none: " + setDefault)
+	} else if err != nil {
+		return nil, err
+	}
+	agent := &Agent{
+		Name:        MainAgent,
+		Description: "Works with every listed server, skill and subagent.",
+		Model:       model,
+		MaxTurns:    defaultMaxTurns,
+		Timeout:     defaultTimeout,
+		Compact:     model.Wire == providers.Ollama,
+		Delegates:   b.delegates(func(string) bool { return true }),
+		OnDemand:    b.skills.offered,
+	}
+	advice := ""
+	if len(agent.Delegates) > 0 {
+		advice = delegationAdvice
+	}
+	agent.Instructions = paragraphs(mainInstructions, advice, b.systemDetails(), skillsPrompt(agent.OnDemand))
+
+	for _, entry := range b.catalog.Servers {
+		switch {
+		case entry.Disabled || entry.Invalid != "":
+		case len(agent.Servers) == maxServers:
+			b.report(file{name: entry.File}, "").warnf(entry.Line,
+				"the main agent goes without server %s, as an agent has at most %d: disable some", quote(entry.Name), maxServers)
+		default:
+			entry.BestEffort = true
+			agent.grantAll(entry.Server)
+		}
+	}
+	return agent, nil
+}
+
+// grantAll gives the agent a server with all of its tools.
+func (a *Agent) grantAll(server Server) {
+	a.Servers = append(a.Servers, server)
+	a.Grants.Allow = append(a.Grants.Allow, Selector{server.Name, allTools})
+	a.Grants.withhold(server)
+}
+
+// systemDetails tells a model where its tools run. It has no date or time, which
+// would spoil the provider's prompt cache.
+func (b *builder) systemDetails() string {
+	system := runtime.GOOS
+	if name, ok := map[string]string{"linux": "Linux", "darwin": "macOS", "windows": "Windows"}[system]; ok {
+		system = name
+	}
+	return fmt.Sprintf("Operating system: %s (%s)\nWorking folder: %s", system, runtime.GOARCH, b.workspace.dir)
+}

@@ -1,0 +1,91 @@
+package workspace
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"errand/internal/workspace/frontmatter"
+)
+
+var (
+	// editorPlaceholder matches the placeholders that editors add to ${NAME}.
+	editorPlaceholder = regexp.MustCompile(`\$\{(env:` + variablePattern + `|input:[^{}]+|workspaceFolder|userHome)\}`)
+	percentVariable   = regexp.MustCompile(`%(` + variablePattern + `)%`)
+	// percentEscape is how %C3%A9 looks to percentVariable.
+	percentEscape = regexp.MustCompile(`^%[[:xdigit:]]{2}%$`)
+	notInVariable = regexp.MustCompile(`\W`)
+)
+
+// translator rewrites the placeholders of other tools as errand's own.
+type translator struct {
+	*report
+	dir, home   string
+	ollamaAgent bool
+}
+
+// translate returns a copy of a server's entry that has only ${NAME}s.
+func (b *builder) translate(r *report, entry frontmatter.Value, origin root) frontmatter.Value {
+	t := translator{r, b.workspace.dir, b.workspace.home, origin.ollamaAgent}
+	entry.Fields = slices.Clone(entry.Fields)
+	for i := range entry.Fields {
+		field := &entry.Fields[i]
+		if slices.Contains(entrySchema.ignored, field.Key) {
+			continue
+		}
+		t.rewrite(&field.Value, field.Key)
+		field.Items, field.Fields = slices.Clone(field.Items), slices.Clone(field.Fields)
+		for j := range field.Items {
+			t.rewrite(&field.Items[j], field.Key)
+		}
+		for j := range field.Fields {
+			t.rewrite(&field.Fields[j].Value, field.Key)
+		}
+	}
+	return entry
+}
+
+// rewrite changes a text that stands under the entry's key.
+func (t translator) rewrite(value *frontmatter.Value, key string) {
+	text := value.Text
+	if key == "env" || key == "headers" {
+		text = t.fromPercents(text)
+	}
+	if slices.Contains(stdioKeys, key) && (text == "~" || strings.HasPrefix(text, "~/") || strings.HasPrefix(text, `~\`)) {
+		text = "${userHome}" + text[1:]
+	}
+	value.Text = editorPlaceholder.ReplaceAllStringFunc(text, func(match string) string {
+		kind, name, _ := strings.Cut(match[len("${"):len(match)-len("}")], ":")
+		switch kind {
+		case "env":
+			return "${" + name + "}"
+		case "input":
+			variable := "INPUT_" + strings.ToUpper(notInVariable.ReplaceAllString(name, "_"))
+			t.warnf(value.Line, "errand does not prompt for the input %s: set the variable %s", quote(name), quote(variable))
+			return "${" + variable + "}"
+		case "userHome":
+			return t.folder(value.Line, "home", t.home)
+		default:
+			return t.folder(value.Line, "workspace", t.dir)
+		}
+	})
+}
+
+// fromPercents reads %NAME%: anywhere in ollama-agent's files, and in others
+// only as a whole value, since it is also how date formats look.
+func (t translator) fromPercents(text string) string {
+	return percentVariable.ReplaceAllStringFunc(text, func(match string) string {
+		if match == text || t.ollamaAgent && !percentEscape.MatchString(match) {
+			return "${" + strings.Trim(match, "%") + "}"
+		}
+		return match
+	})
+}
+
+// folder returns a path to put in a text, unless it would be expanded there.
+func (t translator) folder(line int, which, path string) string {
+	if path == "" || strings.Contains(path, "${") {
+		t.errorf(line, "the %s folder is unknown, or has ${ in its path: write another path", which)
+	}
+	return path
+}
