@@ -11,7 +11,7 @@ RACE    = $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
 LINT_VERSION := v2.15.0
 LINT         := .cache/golangci-lint-$(LINT_VERSION)/golangci-lint
-PEERS        := internal/interop/peers
+PEERS        := internal/interop/testdata
 VENV         := .cache/interop-python
 
 .PHONY: help build install demo test lint interop chaos fuzz test-live dist
