@@ -15,9 +15,10 @@ const (
 
 // placeholderTool is declared, and forbidden, when a history has calls and no
 // tool is on offer. Servers of this wire may refuse calls without any tool.
+// Some show it to the model all the same, so its words must not steer the answer.
 var placeholderTool = anthropicTool{
-	Name:        "unavailable",
-	Description: "No tool is available. Do not call this.",
+	Name:        "noop",
+	Description: "Does nothing.",
 	Schema:      json.RawMessage(`{"type":"object","properties":{}}`),
 }
 

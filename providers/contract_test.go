@@ -136,12 +136,26 @@ func TestUnusableReplyKeepsOnlyItsUsage(t *testing.T) {
 		} {
 			reply.InputTokens, reply.OutputTokens = 30, 16
 			_, req := scripted(t, wire, reply)
-			req.Model.MaxOutputTokens = 16
+			if reply.CutOff {
+				req.Model.MaxOutputTokens = 16
+			}
 			got, err := newClient(t).Complete(t.Context(), req)
 			wantError(t, err, BadReply, want)
 			wantEqual(t, got, Reply{Usage: Usage{Input: 30, Output: 16}})
 		}
 	})
+}
+
+func TestCompletedResponseAtTheOutputLimitIsCutOff(t *testing.T) {
+	_, req := scripted(t, Responses, modeltest.Reply{Text: "The first half", OutputTokens: 16})
+	req.Model.MaxOutputTokens = 16
+	_, err := newClient(t).Complete(t.Context(), req)
+	wantError(t, err, BadReply, "cut off", "raise max_output_tokens")
+
+	req.Model.MaxOutputTokens = 17
+	mustComplete(t, req)
+	req.Model.MaxOutputTokens, req.Model.Provider = 16, "openai"
+	mustComplete(t, req)
 }
 
 func TestLongLinesPass(t *testing.T) {

@@ -65,6 +65,9 @@ func decode(wire wire, req Request, stream io.Reader) (Reply, error) {
 	if err := feed(d, wire.framing, stream); err != nil {
 		return Reply{Usage: a.usage}, err
 	}
+	if a.ending == finished && hidesCut(req.Model, a.usage) {
+		a.ending, a.reason = cutOff, "max_output_tokens"
+	}
 	calls := identify(d.calls(), req.Messages)
 	if err := a.check(req, calls); err != nil {
 		return Reply{Usage: a.usage}, err
@@ -108,6 +111,12 @@ func (a *answer) check(req Request, calls []Call) error {
 		return errorf(BadReply, "the model's reply was empty")
 	}
 	return nil
+}
+
+// hidesCut reports whether a reply stopped right at the output limit, on the
+// wire where Ollama and llama.cpp call such a reply completed.
+func hidesCut(model Model, usage Usage) bool {
+	return model.Wire == Responses && model.Provider == "custom" && model.MaxOutputTokens > 0 && usage.Output == model.MaxOutputTokens
 }
 
 func cutOffRemedy(model Model, usage Usage) string {
