@@ -92,10 +92,15 @@ func unknownTask(id string, err error) error {
 }
 
 // waitFor returns the first of the tasks to settle or, when the wait is over,
-// the first that was named. The tasks go on whatever becomes of the call.
+// the first that was named. It also returns one that comes to need an approval,
+// unless that is old news. The tasks go on whatever becomes of the call.
 func (s *Server) waitFor(ctx context.Context, req *mcp.CallToolRequest, ids ...string) (store.Task, error) {
 	waiting, stop := context.WithTimeout(ctx, s.opts.Wait)
-	changes := make(chan store.Task)
+	type change struct {
+		task     store.Task
+		endsWait bool
+	}
+	changes := make(chan change)
 	watchers, watching := errgroup.WithContext(waiting)
 	defer func() {
 		stop()
@@ -103,11 +108,14 @@ func (s *Server) waitFor(ctx context.Context, req *mcp.CallToolRequest, ids ...s
 	}()
 	for _, id := range ids {
 		watchers.Go(func() error {
-			_, err := s.engine.Watch(watching, id, func(task store.Task) {
+			known := req.Params.Name == waitAgent
+			_, err := s.engine.Watch(watching, id, func(task store.Task) bool {
 				select {
-				case changes <- task:
+				case changes <- change{task, task.Settled() || task.Status == store.InputRequired && !known}:
 				case <-watching.Done():
 				}
+				known = false
+				return true
 			})
 			return err
 		})
@@ -118,11 +126,11 @@ func (s *Server) waitFor(ctx context.Context, req *mcp.CallToolRequest, ids ...s
 	defer heartbeat.Stop()
 	for {
 		select {
-		case task := <-changes:
-			if task.Settled() {
-				return task, nil
+		case c := <-changes:
+			if c.endsWait {
+				return c.task, nil
 			}
-			progress.Message = workflow.StatusMessage(task)
+			progress.Message = workflow.StatusMessage(c.task)
 		case <-heartbeat.C:
 		case <-watching.Done():
 			return s.lastLook(ctx, ids)

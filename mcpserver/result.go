@@ -1,6 +1,7 @@
 package mcpserver
 
 import (
+	"encoding/json"
 	"fmt"
 
 	"github.com/google/jsonschema-go/jsonschema"
@@ -11,17 +12,20 @@ import (
 )
 
 // Outcome is a task's structuredContent. A completed turn has Result, or Kind,
-// Message and Resumable. Any other has TaskID and Status.
+// Message and Resumable. Any other has TaskID and Status, and DispatchID if it
+// awaits an approval.
 type Outcome struct {
-	TaskID    string        `json:"taskId,omitempty"`
-	AgentID   string        `json:"agentId,omitempty"`
-	Status    store.Status  `json:"status,omitempty"`
-	Name      string        `json:"name,omitempty"`
-	Result    *string       `json:"result,omitempty"`
-	Kind      workflow.Kind `json:"kind,omitempty"`
-	Message   string        `json:"message,omitempty"`
-	Resumable *bool         `json:"resumable,omitempty"`
-	Usage     *Usage        `json:"usage,omitempty"`
+	TaskID     string          `json:"taskId,omitempty"`
+	AgentID    string          `json:"agentId,omitempty"`
+	Status     store.Status    `json:"status,omitempty"`
+	Name       string          `json:"name,omitempty"`
+	Result     *string         `json:"result,omitempty"`
+	Output     json.RawMessage `json:"output,omitempty"`
+	DispatchID string          `json:"dispatchId,omitempty"`
+	Kind       workflow.Kind   `json:"kind,omitempty"`
+	Message    string          `json:"message,omitempty"`
+	Resumable  *bool           `json:"resumable,omitempty"`
+	Usage      *Usage          `json:"usage,omitempty"`
 }
 
 // Usage counts a task's tokens. InputTokens includes CachedTokens.
@@ -32,18 +36,19 @@ type Usage struct {
 }
 
 // outcomeSchema covers every shape of an Outcome at once, because some clients
-// hold error results to it too.
+// hold error results to it too. It leaves out output, whose type is each agent's own.
 var outcomeSchema = &jsonschema.Schema{
 	Type: "object", Required: []string{"agentId"},
 	Properties: properties{
-		"agentId":   text("The session, for send_input."),
-		"name":      text("The agent."),
-		"result":    text("The agent's final answer."),
-		"kind":      text("Why the turn failed."),
-		"message":   text("What happened, and what to do."),
-		"resumable": {Type: "boolean", Description: "Whether send_input can continue the failed session."},
-		"taskId":    text("The turn."),
-		"status":    text("working, input_required, completed or cancelled."),
+		"agentId":    text("The session, for send_input."),
+		"name":       text("The agent."),
+		"result":     text("The agent's final answer."),
+		"dispatchId": text("The call that waits for a person's approval."),
+		"kind":       text("Why the turn failed."),
+		"message":    text("What happened, and what to do."),
+		"resumable":  {Type: "boolean", Description: "Whether send_input can continue the failed session."},
+		"taskId":     text("The turn."),
+		"status":     text("working, input_required, completed or cancelled."),
 		"usage": {Type: "object", Properties: properties{
 			"inputTokens": {Type: "integer"}, "cachedTokens": {Type: "integer"}, "outputTokens": {Type: "integer"},
 		}},
@@ -53,14 +58,20 @@ var outcomeSchema = &jsonschema.Schema{
 // OutcomeOf describes a task as parents see it.
 func OutcomeOf(task store.Task) Outcome {
 	if task.Status != store.Completed {
-		return Outcome{TaskID: task.ID, AgentID: task.SessionID, Status: task.Status}
+		outcome := Outcome{TaskID: task.ID, AgentID: task.SessionID, Status: task.Status}
+		if len(task.Awaiting) > 0 {
+			outcome.DispatchID = task.Awaiting[0].DispatchID
+		}
+		return outcome
 	}
 	outcome := Outcome{
 		AgentID: task.SessionID, Name: task.Agent,
 		Usage: &Usage{InputTokens: task.Usage.Input, CachedTokens: task.Usage.Cached, OutputTokens: task.Usage.Output},
 	}
+	if task.ErrorKind == "" || task.Answer != "" {
+		outcome.Result, outcome.Output = &task.Answer, json.RawMessage(task.Output)
+	}
 	if task.ErrorKind == "" {
-		outcome.Result = &task.Answer
 		return outcome
 	}
 	outcome.Kind, outcome.Message = workflow.Kind(task.ErrorKind), task.ErrorMessage
@@ -82,6 +93,9 @@ func toolResult(task store.Task, outcome Outcome) *mcpwire.ToolResult {
 		text = task.Answer + "\n\n" + ids
 	case task.Status == store.Cancelled:
 		text = "cancelled: the task was cancelled before it finished.\n\n" + ids
+	case task.Status == store.InputRequired:
+		text = fmt.Sprintf("%s is %s. Tell the user, since the decision is theirs and not yours; then call wait_agent with this taskId.\n\n%s",
+			task.Agent, workflow.StatusMessage(task), ids)
 	default:
 		text = fmt.Sprintf("%s is still working (%s). Do not start it again: call wait_agent with this taskId for the result, or cancel_agent to stop it.\n\n%s",
 			task.Agent, workflow.StatusMessage(task), ids)

@@ -2,7 +2,6 @@ package mcpserver
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"time"
 
@@ -27,13 +26,10 @@ func (b backend) Get(ctx context.Context, id string) (mcpwire.Task, error) {
 }
 
 func (b backend) Watch(ctx context.Context, id string, changed func(mcpwire.Task)) error {
-	_, err := b.engine.Watch(ctx, id, func(task store.Task) { changed(wireTask(task)) })
-	return wireError(err)
-}
-
-// Update has nothing to apply, since no task asks for input.
-func (b backend) Update(ctx context.Context, id string, _ map[string]json.RawMessage, _ string) error {
-	_, err := b.engine.Task(ctx, id)
+	_, err := b.engine.Watch(ctx, id, func(task store.Task) bool {
+		changed(wireTask(task))
+		return true
+	})
 	return wireError(err)
 }
 
@@ -56,7 +52,7 @@ func wireTask(task store.Task) mcpwire.Task {
 		ResultBase: mcp.ResultBase{Meta: mcp.Meta{metaAgentID: task.SessionID}},
 		TaskID:     task.ID, Status: string(task.Status), StatusMessage: workflow.StatusMessage(task),
 		CreatedAt: isoTime(task.CreatedAt), LastUpdatedAt: isoTime(task.UpdatedAt),
-		PollIntervalMs: pollInterval.Milliseconds(),
+		PollIntervalMs: pollInterval.Milliseconds(), InputRequests: inputRequests(task),
 	}
 	if task.Status == store.Completed {
 		wire.Result = toolResult(task, OutcomeOf(task))

@@ -22,18 +22,34 @@ CREATE TABLE sessions (
     id           TEXT PRIMARY KEY,
     workspace_id INTEGER NOT NULL REFERENCES workspaces (id),
     agent        TEXT NOT NULL,
-    created_at   TEXT NOT NULL
+    created_at   TEXT NOT NULL,
+    -- The session that delegated to this one, and how many such lie above it.
+    parent_id    TEXT REFERENCES sessions (id) ON DELETE CASCADE,
+    depth        INTEGER NOT NULL,
+    -- A fork's history starts with the tasks of fork_of whose seq is below fork_before.
+    fork_of      TEXT REFERENCES sessions (id),
+    fork_before  INTEGER,
+
+    CONSTRAINT session_fork CHECK ((fork_of IS NULL) = (fork_before IS NULL))
 );
+CREATE INDEX sessions_by_parent ON sessions (parent_id) WHERE parent_id IS NOT NULL;
+CREATE INDEX sessions_by_source ON sessions (fork_of) WHERE fork_of IS NOT NULL;
 
 CREATE TABLE tasks (
     seq                 INTEGER PRIMARY KEY,
     id                  TEXT NOT NULL UNIQUE,
     session_id          TEXT NOT NULL REFERENCES sessions (id) ON DELETE CASCADE,
     workspace_id        INTEGER NOT NULL REFERENCES workspaces (id),
+    -- The task that delegated this one, and the top of that tree (or itself).
+    parent_id           TEXT,
+    root_id             TEXT NOT NULL,
+    -- input_required is not stored: it is read from the dispatches.
     status              TEXT NOT NULL,
     activity            TEXT NOT NULL DEFAULT '',
-    -- A completed task has either the seq of its answer in messages, or an error.
+    -- A completed task has the seq of its answer in messages, an error, or an
+    -- error and the last text so far. output is a typed answer, as JSON.
     answer_seq          INTEGER,
+    output              TEXT,
     error_kind          TEXT,
     error_message       TEXT,
 
@@ -41,6 +57,10 @@ CREATE TABLE tasks (
     owner               TEXT,
     epoch               INTEGER NOT NULL DEFAULT 1,
     running             BOOLEAN NOT NULL,
+    -- A parked task waits, with no owner, for its children or for a person.
+    parked              BOOLEAN NOT NULL DEFAULT FALSE,
+    -- The cap that binds the descendants of a parked task, or 0.
+    token_budget        INTEGER NOT NULL DEFAULT 0,
     running_ms          INTEGER NOT NULL DEFAULT 0,
     -- Owners that died while it ran, since it last made progress.
     crashes             INTEGER NOT NULL DEFAULT 0,
@@ -60,16 +80,18 @@ CREATE TABLE tasks (
     updated_at          TEXT NOT NULL,
     finished_at         TEXT,
 
-    CONSTRAINT task_status CHECK (status IN ('working', 'input_required', 'completed', 'failed', 'cancelled')),
-    CONSTRAINT task_finished_when_settled CHECK ((finished_at IS NULL) = (status IN ('working', 'input_required'))),
+    CONSTRAINT task_status CHECK (status IN ('working', 'completed', 'cancelled')),
+    CONSTRAINT task_finished_when_settled CHECK ((finished_at IS NULL) = (status = 'working')),
     CONSTRAINT task_unowned_when_settled CHECK (finished_at IS NULL OR owner IS NULL),
     CONSTRAINT task_owned_when_running CHECK (NOT running OR owner IS NOT NULL),
+    CONSTRAINT task_unowned_when_parked CHECK (NOT parked OR (owner IS NULL AND finished_at IS NULL)),
     CONSTRAINT task_answer_or_error CHECK (
-        CASE WHEN status = 'completed' THEN (answer_seq IS NULL) <> (error_kind IS NULL)
+        CASE WHEN status = 'completed' THEN answer_seq IS NOT NULL OR error_kind IS NOT NULL
         ELSE answer_seq IS NULL AND error_kind IS NULL END)
 );
 CREATE INDEX tasks_by_session ON tasks (session_id, seq);
 CREATE INDEX tasks_by_workspace ON tasks (workspace_id, seq);
+CREATE INDEX tasks_by_parent ON tasks (parent_id) WHERE parent_id IS NOT NULL;
 CREATE INDEX tasks_unsettled ON tasks (workspace_id, owner, seq) WHERE finished_at IS NULL;
 CREATE INDEX tasks_to_cancel ON tasks (owner) WHERE finished_at IS NULL AND cancel_requested_at IS NOT NULL;
 CREATE UNIQUE INDEX tasks_one_turn_at_a_time ON tasks (session_id) WHERE finished_at IS NULL;
@@ -79,8 +101,10 @@ CREATE TABLE messages (
     task_id    TEXT NOT NULL REFERENCES tasks (id) ON DELETE CASCADE,
     seq        INTEGER NOT NULL,
     role       TEXT NOT NULL,
-    -- The step that wrote a reply.
+    -- The step that wrote a reply or a summary.
     step       INTEGER,
+    -- How many entries of the session's history a summary stands for.
+    covers     INTEGER,
     -- raw is the provider's own form of a reply. It is replayed only while the
     -- model, the prompt and the tools still give the same replay_key.
     replay_key TEXT,
@@ -88,7 +112,7 @@ CREATE TABLE messages (
     raw        TEXT,
 
     PRIMARY KEY (task_id, seq),
-    CONSTRAINT message_role CHECK (role IN ('user', 'assistant'))
+    CONSTRAINT message_role CHECK (role IN ('user', 'assistant', 'summary'))
 );
 
 CREATE TABLE steps (
@@ -120,6 +144,7 @@ CREATE TABLE tool_calls (
     server_digest TEXT NOT NULL,
     granted       BOOLEAN NOT NULL,
     retry_safe    BOOLEAN NOT NULL,
+    ask           BOOLEAN NOT NULL,
     planned_at    TEXT NOT NULL,
     arguments     TEXT NOT NULL,
 
@@ -133,11 +158,15 @@ CREATE TABLE tool_dispatches (
     state           TEXT NOT NULL,
     -- Ambiguous, not safe to repeat and not yet resolved: the session is stopped.
     blocking        BOOLEAN NOT NULL DEFAULT FALSE,
-    -- The child's task id, if it answered with one.
+    -- The task that a waiting dispatch waits for: a child server's, or a delegated one.
     handle          TEXT,
     dispatched_at   TEXT,
     finished_at     TEXT,
     duration_ms     INTEGER,
+    approval        TEXT,
+    decided_by      TEXT,
+    decided_via     TEXT,
+    decided_at      TEXT,
     resolution      TEXT,
     resolved_by     TEXT,
     resolved_at     TEXT,
@@ -153,11 +182,13 @@ CREATE TABLE tool_dispatches (
         (result IS NOT NULL AND finished_at IS NOT NULL) = (state IN ('succeeded', 'failed', 'not_sent', 'ambiguous'))),
     CONSTRAINT dispatch_dated_when_sent CHECK (
         dispatched_at IS NOT NULL OR state IN ('planned', 'awaiting_approval', 'not_sent')),
+    CONSTRAINT dispatch_approval CHECK (approval IS NULL OR approval = 'approved' OR (approval = 'denied' AND state = 'not_sent')),
     CONSTRAINT dispatch_resolution CHECK (
         resolution IS NULL OR (state = 'ambiguous' AND resolution IN ('executed', 'not_executed'))),
     CONSTRAINT dispatch_blocks_until_resolved CHECK (NOT blocking OR (state = 'ambiguous' AND resolution IS NULL))
 );
 CREATE INDEX tool_dispatches_blocking ON tool_dispatches (dispatch_id) WHERE blocking;
+CREATE INDEX tool_dispatches_awaiting ON tool_dispatches (dispatch_id) WHERE state = 'awaiting_approval';
 
 -- What happened to a task besides its steps and dispatches.
 CREATE TABLE task_events (
@@ -184,8 +215,14 @@ CREATE TABLE prunes (
 
 CREATE VIEW task_audit AS
 SELECT t.id AS task_id, s.id AS agent_id, s.agent, w.path AS workspace,
-       t.status, t.error_kind, t.error_message, input.text AS input, answer.text AS result,
-       t.created_at, t.finished_at, t.os_user, t.client, t.labels, t.definition_digest
+       CASE WHEN t.parked AND t.cancel_requested_at IS NULL AND EXISTS (
+           SELECT 1 FROM tool_dispatches d CROSS JOIN tool_calls c CROSS JOIN tasks asker
+           WHERE d.state = 'awaiting_approval' AND c.id = d.dispatch_id AND asker.id = c.task_id
+               AND t.id IN (asker.id, asker.root_id))
+       THEN 'input_required' ELSE t.status END AS status,
+       t.error_kind, t.error_message, input.text AS input, answer.text AS result, t.output,
+       t.created_at, t.finished_at, t.os_user, t.client, t.labels, t.definition_digest,
+       t.parent_id AS parent_task_id, s.fork_of AS forked_from
 FROM tasks t
 JOIN sessions s ON s.id = t.session_id
 JOIN workspaces w ON w.id = t.workspace_id
@@ -208,6 +245,7 @@ SELECT c.id AS dispatch_id, t.id AS task_id, s.id AS agent_id, s.agent, w.path A
        m.step, c.position, c.server, c.tool,
        CASE WHEN json_valid(c.arguments) THEN c.arguments ELSE json_quote(c.arguments) END AS arguments,
        d.state, d.attempt, d.result, c.planned_at, d.dispatched_at, d.finished_at, d.duration_ms,
+       d.approval, d.decided_by, d.decided_via, d.decided_at,
        c.retry_safe, d.blocking, d.resolution, d.resolved_result, d.resolved_by, d.resolved_at
 FROM tool_dispatches d
 JOIN tool_calls c ON c.id = d.dispatch_id

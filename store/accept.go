@@ -1,18 +1,16 @@
 package store
 
-import (
-	"errors"
-)
-
 // Submission is a new task.
 type Submission struct {
-	// Task gives the ids, Agent, Workspace, Owner, Running, Activity,
+	// Task gives the ids, Agent, Workspace, Depth, Owner, Running, Activity,
 	// Foreground, Exclusive, Variables, RequestDigest and CreatedAt.
 	Task  Task
 	Input string
-	// After is the session's latest task, which has settled. It is empty for a
-	// new session.
-	After          string
+	// NewSession starts the task's session, under ParentSession if that is set.
+	// Otherwise After is the session's latest task, if it has one, which has settled.
+	NewSession           bool
+	ParentSession, After string
+
 	Definition     Definition
 	IdempotencyKey string
 	OSUser, Client string
@@ -20,50 +18,32 @@ type Submission struct {
 }
 
 // Accept records a task and returns it as it now stands. It refuses with
-// [ErrDuplicate] if the workspace has seen the idempotency key, and with
-// [ErrSessionMoved] if another task got in after sub.After.
+// [ErrDuplicate] if the workspace has seen the idempotency key, with
+// [ErrSessionMoved] if another task got in after sub.After, and with
+// [ErrNotFound] if the session is gone.
 func (s *Store) Accept(sub Submission) (Task, error) {
-	task := sub.Task
+	subs := []Submission{sub}
+	err := s.write(func(w *writer) error { return w.acceptAll(subs) })
+	task := subs[0].Task
 	task.Status, task.Epoch, task.UpdatedAt = Working, 1, task.CreatedAt
-	now := stamp(task.CreatedAt)
-
-	err := s.write(func(w *writer) error {
-		if err := w.admit(sub); err != nil {
-			return err
-		}
-		workspace, err := w.workspaceID(task.Workspace)
-		if err != nil {
-			return err
-		}
-		if sub.After == "" {
-			_, err := w.exec(`INSERT INTO sessions (id, workspace_id, agent, created_at) VALUES (?, ?, ?, ?)`,
-				task.SessionID, workspace, task.Agent, now)
-			if err != nil {
-				return err
-			}
-		}
-		if err := w.putDefinition(sub.Definition); err != nil {
-			return err
-		}
-		err = w.get(`
-			INSERT INTO tasks (id, session_id, workspace_id, status, activity, owner, running, foreground, exclusive,
-				variables, idempotency_key, request_digest, definition_digest, os_user, client, labels, created_at, updated_at)
-			VALUES (?, ?, ?, 'working', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
-			RETURNING seq`,
-			[]any{
-				task.ID, task.SessionID, workspace, task.Activity, task.Owner, task.Running, task.Foreground, task.Exclusive,
-				jsonObject(task.Variables), orNull(sub.IdempotencyKey), orNull(task.RequestDigest), sub.Definition.Digest,
-				sub.OSUser, sub.Client, jsonObject(sub.Labels), now, now,
-			}, &task.Seq)
-		if err != nil {
-			return err
-		}
-		return w.putMessage(task.ID, Message{Text: sub.Input})
-	})
 	return task, err
 }
 
-// admit holds Accept's guards.
+// acceptAll fills in each task's Seq. It refuses before it writes.
+func (w *writer) acceptAll(subs []Submission) error {
+	for _, sub := range subs {
+		if err := w.admit(sub); err != nil {
+			return err
+		}
+	}
+	for i := range subs {
+		if err := w.putTask(&subs[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (w *writer) admit(sub Submission) error {
 	if sub.IdempotencyKey != "" {
 		var used bool
@@ -76,25 +56,55 @@ func (w *writer) admit(sub Submission) error {
 			return ErrDuplicate
 		}
 	}
-	if sub.After == "" {
+	if sub.NewSession {
 		return nil
 	}
 	var latest string
-	err := w.get(`SELECT id FROM tasks WHERE session_id = ? ORDER BY seq DESC LIMIT 1`, []any{sub.Task.SessionID}, &latest)
+	err := w.get(`SELECT (SELECT id FROM tasks WHERE session_id = s.id ORDER BY seq DESC LIMIT 1) FROM sessions s WHERE s.id = ?`,
+		[]any{sub.Task.SessionID}, nullable(&latest))
 	if err == nil && latest != sub.After {
 		return ErrSessionMoved
 	}
 	return err
 }
 
-const workspaceByPath = `(SELECT id FROM workspaces WHERE path = ?)`
-
-func (w *writer) workspaceID(path string) (id int64, err error) {
-	err = w.get(`SELECT id FROM workspaces WHERE path = ?`, []any{path}, &id)
-	if errors.Is(err, ErrNotFound) {
-		err = w.get(`INSERT INTO workspaces (path) VALUES (?) RETURNING id`, []any{path}, &id)
+func (w *writer) putTask(sub *Submission) error {
+	task := &sub.Task
+	if sub.NewSession {
+		err := w.putSession(Session{
+			ID: task.SessionID, Agent: task.Agent, Workspace: task.Workspace,
+			ParentID: sub.ParentSession, Depth: task.Depth, CreatedAt: task.CreatedAt,
+		})
+		if err != nil {
+			return err
+		}
 	}
-	return id, err
+	if err := w.putDefinition(sub.Definition); err != nil {
+		return err
+	}
+	user, client, labels := sub.OSUser, sub.Client, jsonObject(sub.Labels)
+	if task.ParentID != "" {
+		err := w.get(`SELECT os_user, client, labels FROM tasks WHERE id = ?`, []any{task.ParentID}, &user, &client, &labels)
+		if err != nil {
+			return err
+		}
+	}
+	err := w.get(`
+		INSERT INTO tasks (id, session_id, workspace_id, parent_id, root_id, status, activity,
+			owner, running, foreground, exclusive, variables, idempotency_key, request_digest,
+			definition_digest, os_user, client, labels, created_at, updated_at)
+		VALUES (?, ?, `+workspaceByPath+`, ?, ?, 'working', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+		RETURNING seq`,
+		[]any{
+			task.ID, task.SessionID, task.Workspace, orNull(task.ParentID), task.RootID, task.Activity,
+			orNull(task.Owner), task.Running, task.Foreground, task.Exclusive, jsonObject(task.Variables),
+			orNull(sub.IdempotencyKey), orNull(task.RequestDigest),
+			sub.Definition.Digest, user, client, labels, stamp(task.CreatedAt), stamp(task.CreatedAt),
+		}, &task.Seq)
+	if err != nil {
+		return err
+	}
+	return w.putMessage(task.ID, Message{Role: User, Text: sub.Input})
 }
 
 func (w *writer) putDefinition(d Definition) error {

@@ -6,7 +6,7 @@ import (
 )
 
 // Reap takes their tasks from the workspace's owners that have died.
-func (s *Store) Reap(ctx context.Context, workspace string) error {
+func (s *Store) Reap(ctx context.Context, workspace string, now time.Time) error {
 	owners, err := list(ctx, s.readers, column[string], `
 		SELECT DISTINCT owner FROM tasks
 		WHERE workspace_id = `+workspaceByPath+` AND finished_at IS NULL AND owner IS NOT NULL`, workspace)
@@ -18,10 +18,15 @@ func (s *Store) Reap(ctx context.Context, workspace string) error {
 			continue
 		}
 		err := s.write(func(w *writer) error {
-			_, err := w.exec(`
+			const held = ` WHERE workspace_id = ` + workspaceByPath + ` AND finished_at IS NULL AND owner = ?`
+			_, err := w.exec(`INSERT INTO task_events (task_id, at, event, detail) SELECT id, ?, 'crashed', ? FROM tasks`+held,
+				stamp(now), "process "+owner+" ended without releasing it", workspace, owner)
+			if err != nil {
+				return err
+			}
+			_, err = w.exec(`
 				UPDATE tasks SET owner = NULL, running = FALSE, activity = '',
-					crashes = crashes + CASE WHEN running THEN 1 ELSE 0 END
-				WHERE workspace_id = `+workspaceByPath+` AND finished_at IS NULL AND owner = ?`, workspace, owner)
+					crashes = crashes + CASE WHEN running THEN 1 ELSE 0 END`+held, workspace, owner)
 			return err
 		})
 		if err != nil {
@@ -32,17 +37,13 @@ func (s *Store) Reap(ctx context.Context, workspace string) error {
 }
 
 // Claim gives a task to owner at the next epoch, which fences whoever had it.
-// It refuses with [ErrFenced] if the task has settled or changed hands since it
-// was read. It is not progress, and leaves UpdatedAt alone.
-func (s *Store) Claim(task Task, owner string, event Event) (Task, error) {
+// It refuses with [ErrFenced] if the task has settled, parked or changed hands
+// since it was read. It is not progress, and leaves UpdatedAt alone.
+func (s *Store) Claim(task Task, owner string) (Task, error) {
 	err := s.write(func(w *writer) error {
-		err := w.guard(ErrFenced, `
+		return w.guard(ErrFenced, `
 			UPDATE tasks SET owner = ?, epoch = epoch + 1, running = FALSE
-			WHERE id = ? AND epoch = ? AND finished_at IS NULL`, owner, task.ID, task.Epoch)
-		if err != nil {
-			return err
-		}
-		return w.putEvent(task.ID, event)
+			WHERE id = ? AND epoch = ? AND finished_at IS NULL AND NOT parked`, owner, task.ID, task.Epoch)
 	})
 	task.Owner, task.Epoch, task.Running = owner, task.Epoch+1, false
 	return task, err
@@ -66,13 +67,13 @@ func (s *Store) Start(task Task, activity string, now time.Time) error {
 	})
 }
 
-// RequestCancel asks a task's owner to cancel it. From then on no call of the
-// task can be dispatched. It does nothing to a task that has settled.
+// RequestCancel asks for a task and its descendants to be cancelled. From then
+// on none of their calls can be dispatched. It does nothing to a settled task.
 func (s *Store) RequestCancel(taskID string, event Event) error {
 	return s.write(func(w *writer) error {
-		changed, err := w.exec(`
-			UPDATE tasks SET cancel_requested_at = ?
-			WHERE id = ? AND finished_at IS NULL AND cancel_requested_at IS NULL`, stamp(event.At), taskID)
+		changed, err := w.exec(withSubtree+`
+			UPDATE tasks SET cancel_requested_at = ?, parked = `+hasUnsettledChild+`
+			WHERE id IN (SELECT id FROM subtree) AND finished_at IS NULL AND cancel_requested_at IS NULL`, taskID, stamp(event.At))
 		if err != nil || changed == 0 {
 			return err
 		}

@@ -30,6 +30,7 @@ const (
 	ErrExclusive       = refusal("another exclusive turn comes first")
 	ErrDuplicate       = refusal("the idempotency key is in use")
 	ErrSessionMoved    = refusal("the session has a newer turn")
+	ErrNotAwaiting     = refusal("the dispatch does not wait for approval")
 	ErrNotBlocking     = refusal("the dispatch does not wait for a resolution")
 )
 

@@ -1,9 +1,7 @@
 package store
 
 import (
-	"database/sql"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 )
@@ -24,19 +22,35 @@ type Progress struct {
 	Settlement *Settlement
 	// Release gives the task up for another process to carry on.
 	Release bool
+	// Park gives it up until its Children have settled, or a person has decided
+	// on its dispatch that awaits approval.
+	Park *Park
 }
 
-// Settlement is how a task ends. A Completed task has an answer or an error.
+// Park is what a task waits for.
+type Park struct {
+	// Children are accepted in the same commit, with the task's audit fields.
+	Children []Submission
+	// TokenBudget caps the task and its descendants together, unless it is 0.
+	TokenBudget int
+}
+
+// Settlement is how a task ends. A Completed task has an answer, an error or both.
 type Settlement struct {
 	Status Status
 	// AnswerSeq is the Seq of the message that holds the answer.
 	AnswerSeq               int
+	Output                  string
 	ErrorKind, ErrorMessage string
+	// Stale says that the task was left for too long, so that its end must not
+	// make its parent look fresh.
+	Stale bool
 }
 
 // Commit records progress for the owner of task, at its epoch, or refuses with
 // [ErrFenced]. Once anybody has asked to cancel the task, progress that would
-// let a call leave or complete the task is refused with [ErrCancelRequested].
+// let a call leave, park the task or complete it is refused with
+// [ErrCancelRequested]. Children are refused as by [Store.Accept].
 func (s *Store) Commit(task Task, p Progress, now time.Time) error {
 	sends := slices.ContainsFunc(p.Dispatches, func(d Dispatch) bool { return d.State == Dispatched })
 	completes := p.Settlement != nil && p.Settlement.Status == Completed
@@ -45,13 +59,18 @@ func (s *Store) Commit(task Task, p Progress, now time.Time) error {
 		if err != nil {
 			return err
 		}
-		if cancelled && (sends || completes) {
+		if cancelled && (sends || completes || p.Park != nil) {
 			return ErrCancelRequested
+		}
+		if p.Park != nil {
+			if err := w.acceptAll(p.Park.Children); err != nil {
+				return err
+			}
 		}
 		if err := w.putRows(task.ID, p); err != nil {
 			return err
 		}
-		return w.advance(task.ID, p, now)
+		return w.advance(task, p, now)
 	})
 }
 
@@ -66,7 +85,8 @@ func (w *writer) fence(task Task) (cancelRequested bool, err error) {
 }
 
 // advance updates the task's own row.
-func (w *writer) advance(id string, p Progress, now time.Time) error {
+func (w *writer) advance(task Task, p Progress, now time.Time) error {
+	id := task.ID
 	var digest string
 	if p.Definition != nil {
 		digest = p.Definition.Digest
@@ -85,99 +105,27 @@ func (w *writer) advance(id string, p Progress, now time.Time) error {
 	switch end := p.Settlement; {
 	case err != nil:
 	case end != nil:
-		_, err = w.exec(`
-			UPDATE tasks SET status = ?, answer_seq = ?, error_kind = ?, error_message = ?, finished_at = ?,
-				owner = NULL, running = FALSE, activity = ''
-			WHERE id = ?`,
-			end.Status, orNull(end.AnswerSeq), orNull(end.ErrorKind), orNull(end.ErrorMessage), stamp(now), id)
+		err = w.settle(task, *end, now)
+	case p.Park != nil:
+		_, err = w.exec(`UPDATE tasks SET owner = NULL, running = FALSE, parked = TRUE, token_budget = ? WHERE id = ?`, p.Park.TokenBudget, id)
 	case p.Release:
 		_, err = w.exec(`UPDATE tasks SET owner = NULL, running = FALSE, activity = '' WHERE id = ?`, id)
 	}
 	return err
 }
 
-func (w *writer) putRows(taskID string, p Progress) error {
-	if err := putAll(taskID, p.Steps, w.putStep); err != nil {
-		return err
-	}
-	if err := putAll(taskID, p.Messages, w.putMessage); err != nil {
-		return err
-	}
-	if err := putAll(taskID, p.Calls, w.putCall); err != nil {
-		return err
-	}
-	if err := putAll(taskID, p.Dispatches, w.putDispatch); err != nil {
-		return err
-	}
-	return putAll(taskID, p.Events, w.putEvent)
-}
-
-func putAll[T any](taskID string, rows []T, put func(taskID string, row T) error) error {
-	for _, row := range rows {
-		if err := put(taskID, row); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (w *writer) putStep(taskID string, s Step) error {
+// settle ends a task, and wakes its parent if that has no other child to wait for.
+func (w *writer) settle(task Task, end Settlement, now time.Time) error {
 	_, err := w.exec(`
-		INSERT INTO steps (task_id, step, provider, model, definition_digest,
-			input_tokens, cached_tokens, output_tokens, started_at, duration_ms)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-		taskID, s.Number, s.Provider, s.Model, s.DefinitionDigest,
-		s.Usage.Input, s.Usage.Cached, s.Usage.Output, stamp(s.StartedAt), s.Duration.Milliseconds())
-	return err
-}
-
-func (w *writer) putMessage(taskID string, m Message) error {
-	role := "user"
-	if m.Step > 0 {
-		role = "assistant"
+		UPDATE tasks SET status = ?, answer_seq = ?, output = ?, error_kind = ?, error_message = ?, finished_at = ?,
+			owner = NULL, running = FALSE, activity = ''
+		WHERE id = ?`,
+		end.Status, orNull(end.AnswerSeq), orNull(end.Output), orNull(end.ErrorKind), orNull(end.ErrorMessage), stamp(now), task.ID)
+	if err != nil || task.ParentID == "" {
+		return err
 	}
-	_, err := w.exec(`INSERT INTO messages (task_id, seq, role, step, replay_key, text, raw) VALUES (?, ?, ?, ?, ?, ?, ?)`,
-		taskID, m.Seq, role, orNull(m.Step), orNull(m.ReplayKey), m.Text, orNull(m.Raw))
-	return err
-}
-
-func (w *writer) putCall(taskID string, c Call) error {
-	_, err := w.exec(`
-		INSERT INTO tool_calls (id, task_id, message_seq, position, call_id, name, server, tool,
-			server_digest, granted, retry_safe, planned_at, arguments)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`,
-		c.DispatchID, taskID, c.MessageSeq, c.Position, c.CallID, c.Name, c.Server, c.Tool,
-		c.ServerDigest, c.Granted, c.RetrySafe, stamp(c.PlannedAt), c.Arguments)
-	return err
-}
-
-// putDispatch only ever moves an attempt forward: it is dispatched once, and a
-// final state stays. Anything else is a bug in the caller and fails the commit.
-func (w *writer) putDispatch(taskID string, d Dispatch) error {
-	duration := sql.NullInt64{
-		Int64: max(0, d.FinishedAt.Sub(d.DispatchedAt).Milliseconds()),
-		Valid: d.State.Final() && !d.DispatchedAt.IsZero(),
-	}
-	changed, err := w.exec(`
-		INSERT INTO tool_dispatches (dispatch_id, attempt, state, blocking, handle,
-			dispatched_at, finished_at, duration_ms, result, images)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
-		ON CONFLICT (dispatch_id, attempt) DO UPDATE SET
-			state = excluded.state, blocking = excluded.blocking, handle = excluded.handle,
-			dispatched_at = excluded.dispatched_at, finished_at = excluded.finished_at,
-			duration_ms = excluded.duration_ms, result = excluded.result, images = excluded.images
-		WHERE tool_dispatches.state = 'planned'
-			OR (tool_dispatches.state IN ('dispatched', 'waiting') AND excluded.state NOT IN ('planned', 'dispatched'))`,
-		d.ID, d.Attempt, d.State, d.Blocking, orNull(d.Handle), stamp(d.DispatchedAt), stamp(d.FinishedAt), duration,
-		sql.NullString{String: d.Result, Valid: d.State.Final()}, orNull(d.Images))
-	if err == nil && changed == 0 {
-		return fmt.Errorf("task %s: attempt %d of %s cannot become %s", taskID, d.Attempt, d.ID, d.State)
-	}
-	return err
-}
-
-func (w *writer) putEvent(taskID string, e Event) error {
-	_, err := w.exec(`INSERT INTO task_events (task_id, at, event, detail) VALUES (?, ?, ?, ?)`,
-		taskID, stamp(e.At), e.Name, e.Detail)
+	_, err = w.exec(`
+		UPDATE tasks SET parked = `+hasUnsettledChild+`, updated_at = CASE WHEN ? THEN updated_at ELSE ? END
+		WHERE id = ? AND parked`, end.Stale, stamp(now), task.ParentID)
 	return err
 }

@@ -2,17 +2,13 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"errors"
 	"slices"
 	"time"
 )
 
-// Pruning works in small transactions so that running turns keep their pace.
-const (
-	pruneBatch  = 100  // sessions
-	vacuumBatch = 2048 // pages
-)
+// pruneBatch keeps transactions small, so that running turns keep their pace.
+const pruneBatch = 100
 
 // Prune says what to delete from the journal.
 type Prune struct {
@@ -36,38 +32,63 @@ func (p *Pruned) add(other Pruned) {
 	p.Dispatches += other.Dispatches
 }
 
-// selectPrunable takes the cutoff as ?1.
-const selectPrunable = `
-	SELECT s.id, (SELECT count(*) FROM tasks WHERE session_id = s.id),
-		(SELECT count(*) FROM tasks t JOIN tool_calls c ON c.task_id = t.id WHERE t.session_id = s.id)
-	FROM sessions s JOIN workspaces w ON w.id = s.workspace_id
-	WHERE NOT EXISTS (SELECT 1 FROM tasks WHERE session_id = s.id AND (finished_at IS NULL OR finished_at >= ?1))
+// selectPrunable measures the family of the session ?1, and finds no row if a
+// member has a task that ended at or after ?2, or a blocking dispatch.
+const selectPrunable = withFamily + `
+	SELECT (SELECT count(*) FROM family),
+		(SELECT count(*) FROM family f JOIN tasks t ON t.session_id = f.id),
+		(SELECT count(*) FROM family f JOIN tasks t ON t.session_id = f.id JOIN tool_calls c ON c.task_id = t.id)
+	FROM sessions s
+	WHERE s.id = ?1
 		AND NOT EXISTS (
-			SELECT 1 FROM tasks t JOIN tool_calls c ON c.task_id = t.id JOIN tool_dispatches d ON d.dispatch_id = c.id
-			WHERE t.session_id = s.id AND d.blocking) `
+			SELECT 1 FROM family f JOIN tasks t ON t.session_id = f.id WHERE t.finished_at IS NULL OR t.finished_at >= ?2)
+		AND NOT EXISTS (
+			SELECT 1 FROM family f JOIN tasks t ON t.session_id = f.id JOIN tool_calls c ON c.task_id = t.id
+			JOIN tool_dispatches d ON d.dispatch_id = c.id WHERE d.blocking) `
 
-type prunable struct {
-	id   string
-	size Pruned
-}
+// selectForks finds the sessions that start with the history of that family.
+const selectForks = withFamily + `SELECT s.id FROM family f JOIN sessions s ON s.fork_of = f.id`
 
-func prunableFields(p *prunable) []any {
-	p.size.Sessions = 1
-	return []any{&p.id, &p.size.Tasks, &p.size.Dispatches}
+func prunedFields(p *Pruned) []any { return []any{&p.Sessions, &p.Tasks, &p.Dispatches} }
+
+// planPrune lists the sessions that can go, each with those it delegated to.
+// The newest come first, so that a fork goes before its source.
+func (s *Store) planPrune(ctx context.Context, p Prune) (ids []string, total Pruned, err error) {
+	old, err := list(ctx, s.readers, column[string], `
+		SELECT s.id FROM sessions s JOIN workspaces w ON w.id = s.workspace_id
+		WHERE s.parent_id IS NULL AND s.created_at < ? AND ? IN ('', w.path)
+		ORDER BY s.created_at DESC`, stamp(p.Cutoff), p.Workspace)
+	if err != nil {
+		return nil, total, err
+	}
+	going := map[string]bool{}
+	for _, id := range old {
+		size, err := one(ctx, s.readers, prunedFields, selectPrunable, id, stamp(p.Cutoff))
+		if errors.Is(err, ErrNotFound) {
+			continue
+		}
+		forks, forksErr := list(ctx, s.readers, column[string], selectForks, id)
+		if err := errors.Join(err, forksErr); err != nil {
+			return nil, total, err
+		}
+		if !slices.ContainsFunc(forks, func(fork string) bool { return !going[fork] }) {
+			ids, going[id] = append(ids, id), true
+			total.add(size)
+		}
+	}
+	return ids, total, nil
 }
 
 // Prune deletes whole sessions that settled before the cutoff and have no
-// blocking dispatch, gives their space back, and leaves a row in prunes.
+// blocking dispatch, gives their space back, and leaves a row in prunes. A tree
+// of delegations goes whole or not at all, and a fork keeps its source.
 func (s *Store) Prune(ctx context.Context, p Prune, now time.Time) (Pruned, error) {
-	var total Pruned
-	sessions, err := list(ctx, s.readers, prunableFields, selectPrunable+`AND ?2 IN ('', w.path)`, stamp(p.Cutoff), p.Workspace)
+	sessions, planned, err := s.planPrune(ctx, p)
 	if err != nil || p.DryRun {
-		for _, session := range sessions {
-			total.add(session.size)
-		}
-		return total, s.explain(err)
+		return planned, s.explain(err)
 	}
 
+	var total Pruned
 	var record int64
 	err = s.write(func(w *writer) error {
 		return w.get(`INSERT INTO prunes (ran_at, os_user, workspace, cutoff) VALUES (?, ?, ?, ?) RETURNING id`,
@@ -93,67 +114,24 @@ func (s *Store) Prune(ctx context.Context, p Prune, now time.Time) (Pruned, erro
 	return total, s.shrink(ctx)
 }
 
-func (w *writer) deleteSessions(batch []prunable, cutoff time.Time, record int64) (Pruned, error) {
+func (w *writer) deleteSessions(batch []string, cutoff time.Time, record int64) (Pruned, error) {
 	var deleted Pruned
-	for _, session := range batch {
-		err := w.get(selectPrunable+`AND s.id = ?2`, []any{stamp(cutoff), session.id}, prunableFields(&session)...)
+	for _, id := range batch {
+		var size Pruned
+		err := w.get(selectPrunable+`AND NOT EXISTS (SELECT 1 FROM family f JOIN sessions fork ON fork.fork_of = f.id)`,
+			[]any{id, stamp(cutoff)}, prunedFields(&size)...)
 		if errors.Is(err, ErrNotFound) {
-			continue // somebody continued it meanwhile
+			continue // somebody continued or forked it meanwhile
 		}
 		if err == nil {
-			_, err = w.exec(`DELETE FROM sessions WHERE id = ?`, session.id)
+			_, err = w.exec(`DELETE FROM sessions WHERE id = ?`, id)
 		}
 		if err != nil {
 			return deleted, err
 		}
-		deleted.add(session.size)
+		deleted.add(size)
 	}
 	_, err := w.exec(`UPDATE prunes SET sessions = sessions + ?, tasks = tasks + ?, dispatches = dispatches + ? WHERE id = ?`,
 		deleted.Sessions, deleted.Tasks, deleted.Dispatches, record)
 	return deleted, err
-}
-
-// shrink drops unused definitions and returns free pages to the file system.
-func (s *Store) shrink(ctx context.Context) error {
-	err := s.write(func(w *writer) error {
-		_, err := w.exec(`
-			DELETE FROM definitions
-			WHERE digest NOT IN (SELECT definition_digest FROM tasks UNION SELECT definition_digest FROM steps)`)
-		return err
-	})
-	for free := 1; err == nil && free > 0 && ctx.Err() == nil; {
-		err = s.write(func(w *writer) (err error) {
-			free, err = w.vacuum()
-			return err
-		})
-	}
-	if err != nil {
-		return err
-	}
-	// The file shrinks at a checkpoint. This connection has no busy time-out:
-	// if a reader is in the way, a later checkpoint does the job.
-	db, err := sql.Open("sqlite", s.dsn("_pragma=busy_timeout(0)"))
-	if err != nil {
-		return err
-	}
-	defer db.Close()
-	_, err = db.ExecContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`)
-	return s.explain(err)
-}
-
-// vacuum frees some pages. It returns how many are left, or 0 if it is stuck.
-func (w *writer) vacuum() (left int, err error) {
-	var before int
-	if err := w.get(`PRAGMA freelist_count`, nil, &before); err != nil {
-		return 0, err
-	}
-	for range min(before, vacuumBatch) {
-		if _, err := w.exec(`PRAGMA incremental_vacuum(1)`); err != nil {
-			return 0, err
-		}
-	}
-	if err := w.get(`PRAGMA freelist_count`, nil, &left); err != nil || left == before {
-		return 0, err
-	}
-	return left, nil
 }

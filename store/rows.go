@@ -7,10 +7,23 @@ type Status string
 
 // The statuses. A turn that failed is Completed, with an error kind.
 const (
-	Working   Status = "working"
-	Completed Status = "completed"
-	Cancelled Status = "cancelled"
+	Working       Status = "working"
+	InputRequired Status = "input_required"
+	Completed     Status = "completed"
+	Cancelled     Status = "cancelled"
 )
+
+// Session is one conversation with an agent.
+type Session struct {
+	ID, Agent, Workspace string
+	// ParentID is the session that delegated to this one, and Depth counts such.
+	ParentID string
+	Depth    int
+	// A fork's history starts with the turns of ForkOf whose Seq is below ForkBefore.
+	ForkOf     string
+	ForkBefore int64
+	CreatedAt  time.Time
+}
 
 // Task is one turn of a session.
 type Task struct {
@@ -20,17 +33,28 @@ type Task struct {
 	SessionID string
 	Agent     string
 	Workspace string
-	Status    Status
+	// ParentID is the task that delegated this one, and RootID the top of that
+	// tree, or the task itself. Depth is its session's.
+	ParentID, RootID string
+	Depth            int
+	Status           Status
+	// Awaiting holds the calls that make it InputRequired: its own and, for a
+	// root, its descendants'.
+	Awaiting []Pending
 	// Activity says what the turn is doing while it is Running.
-	Activity     string
-	Answer       string
+	Activity string
+	Answer   string
+	// Output is the JSON of a typed answer.
+	Output       string
 	ErrorKind    string
 	ErrorMessage string
 	Usage        Usage
 
-	Owner       string
-	Epoch       int
-	Running     bool
+	Owner   string
+	Epoch   int
+	Running bool
+	// Parked tasks wait for their children or for a person, and need no owner.
+	Parked      bool
 	RunningTime time.Duration
 	// Crashes counts the owners that died under it since it last made progress.
 	Crashes int
@@ -63,12 +87,27 @@ type Turn struct {
 	Events   []Event
 }
 
-// Message is a task's input (Seq 0) or a model's reply.
+// Role says what a message is.
+type Role string
+
+// The roles.
+const (
+	// User messages are a task's input (Seq 0) and errand's corrections.
+	User      Role = "user"
+	Assistant Role = "assistant"
+	// A Summary stands for older messages.
+	Summary Role = "summary"
+)
+
+// Message is something said in a task.
 type Message struct {
-	Seq int
-	// Step is the step that wrote a reply, and 0 for what was said to the model.
+	Seq  int
+	Role Role
+	// Step is the step that wrote it, if a model did.
 	Step int
-	Text string
+	// Covers is how many entries of the session's history a summary stands for.
+	Covers int
+	Text   string
 	// Raw is the provider's own form of a reply, valid under ReplayKey.
 	Raw       string
 	ReplayKey string
@@ -93,10 +132,10 @@ type Call struct {
 	// CallID, Name and Arguments are as the model wrote them.
 	CallID, Name, Arguments string
 	// Server is empty if Name is no server's tool.
-	Server, Tool       string
-	ServerDigest       string
-	Granted, RetrySafe bool
-	PlannedAt          time.Time
+	Server, Tool            string
+	ServerDigest            string
+	Granted, RetrySafe, Ask bool
+	PlannedAt               time.Time
 	// Attempts is filled by reads, and then has at least one entry.
 	Attempts []Dispatch
 }
@@ -109,13 +148,14 @@ type State string
 
 // The states.
 const (
-	Planned    State = "planned"
-	Dispatched State = "dispatched"
-	Waiting    State = "waiting"
-	Succeeded  State = "succeeded"
-	Failed     State = "failed"
-	NotSent    State = "not_sent"
-	Ambiguous  State = "ambiguous"
+	Planned          State = "planned"
+	AwaitingApproval State = "awaiting_approval"
+	Dispatched       State = "dispatched"
+	Waiting          State = "waiting"
+	Succeeded        State = "succeeded"
+	Failed           State = "failed"
+	NotSent          State = "not_sent"
+	Ambiguous        State = "ambiguous"
 )
 
 // Final reports whether a dispatch in this state has its result.
@@ -130,16 +170,34 @@ type Dispatch struct {
 	State   State
 	// Blocking means ambiguous, not safe to repeat and not yet resolved.
 	Blocking bool
-	// Handle is the child's task id, if it answered with one.
+	// Handle is the task that it waits for: a child server's, or a delegated one.
 	Handle string
 	// Result is the answer, or the reason why there is none.
 	Result string
 	// Images is JSON, or empty.
 	Images                   string
 	DispatchedAt, FinishedAt time.Time
-	// Resolution is the zero value until a person gives one.
+	// Approval and Resolution are zero until a person gives one.
+	Approval   Approval
 	Resolution Resolution
 }
+
+// Approval is a person's answer to a call that asked for one.
+type Approval struct {
+	Decision Decision
+	// By is who decided, and Via the route.
+	By, Via string
+	At      time.Time
+}
+
+// Decision says whether a call may be sent.
+type Decision string
+
+// The decisions.
+const (
+	Approved Decision = "approved"
+	Denied   Decision = "denied"
+)
 
 // Resolution is a person's word on what became of an ambiguous dispatch.
 type Resolution struct {

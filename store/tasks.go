@@ -3,12 +3,12 @@ package store
 import "context"
 
 const selectTask = `
-	SELECT t.seq, t.id, t.session_id, s.agent, w.path, t.status, t.activity,
-		(SELECT text FROM messages WHERE task_id = t.id AND seq = t.answer_seq), t.error_kind, t.error_message,
+	SELECT t.seq, t.id, t.session_id, s.agent, w.path, t.parent_id, t.root_id, s.depth, t.status, t.activity,
+		(SELECT text FROM messages WHERE task_id = t.id AND seq = t.answer_seq), t.output, t.error_kind, t.error_message,
 		(SELECT sum(input_tokens) FROM steps WHERE task_id = t.id),
 		(SELECT sum(cached_tokens) FROM steps WHERE task_id = t.id),
 		(SELECT sum(output_tokens) FROM steps WHERE task_id = t.id),
-		t.owner, t.epoch, t.running, t.running_ms, t.crashes, t.foreground, t.exclusive, t.variables,
+		t.owner, t.epoch, t.running, t.parked, t.running_ms, t.crashes, t.foreground, t.exclusive, t.variables,
 		t.cancel_requested_at IS NOT NULL, t.request_digest, t.created_at, t.updated_at, t.finished_at
 	FROM tasks t
 	JOIN sessions s ON s.id = t.session_id
@@ -16,10 +16,10 @@ const selectTask = `
 
 func taskFields(t *Task) []any {
 	return []any{
-		&t.Seq, &t.ID, &t.SessionID, &t.Agent, &t.Workspace, &t.Status, &t.Activity,
-		nullable(&t.Answer), nullable(&t.ErrorKind), nullable(&t.ErrorMessage),
+		&t.Seq, &t.ID, &t.SessionID, &t.Agent, &t.Workspace, nullable(&t.ParentID), &t.RootID, &t.Depth, &t.Status, &t.Activity,
+		nullable(&t.Answer), nullable(&t.Output), nullable(&t.ErrorKind), nullable(&t.ErrorMessage),
 		nullable(&t.Usage.Input), nullable(&t.Usage.Cached), nullable(&t.Usage.Output),
-		nullable(&t.Owner), &t.Epoch, &t.Running, asMillis(&t.RunningTime), &t.Crashes, &t.Foreground, &t.Exclusive,
+		nullable(&t.Owner), &t.Epoch, &t.Running, &t.Parked, asMillis(&t.RunningTime), &t.Crashes, &t.Foreground, &t.Exclusive,
 		asObject(&t.Variables), &t.CancelRequested, nullable(&t.RequestDigest),
 		asTime(&t.CreatedAt), asTime(&t.UpdatedAt), asTime(&t.FinishedAt),
 	}
@@ -27,6 +27,9 @@ func taskFields(t *Task) []any {
 
 func (s *Store) task(ctx context.Context, where string, args ...any) (Task, error) {
 	task, err := one(ctx, s.readers, taskFields, selectTask+where, args...)
+	if err == nil {
+		err = addAwaiting(ctx, s.readers, &task)
+	}
 	return task, s.explain(err)
 }
 
@@ -50,16 +53,15 @@ func (s *Store) LatestTask(ctx context.Context, sessionID string) (Task, error) 
 	return s.task(ctx, `WHERE t.session_id = ? ORDER BY t.seq DESC LIMIT 1`, sessionID)
 }
 
-// Ownerless lists, oldest first, the workspace's unsettled tasks that have no
-// owner and were not started in the foreground.
+// Ownerless lists, oldest first, the workspace's tasks that need an owner.
 func (s *Store) Ownerless(ctx context.Context, workspace string) ([]Task, error) {
 	return s.tasks(ctx, `
-		WHERE w.path = ? AND t.finished_at IS NULL AND t.owner IS NULL AND NOT t.foreground
+		WHERE w.path = ? AND t.finished_at IS NULL AND t.owner IS NULL AND NOT t.parked
 		ORDER BY t.seq`, workspace)
 }
 
-// Summary is a task and the start of its input.
-type Summary struct {
+// Listed is a task and the start of its input.
+type Listed struct {
 	Task
 	Input string
 }
@@ -67,20 +69,23 @@ type Summary struct {
 // Filter narrows [Store.Recent].
 type Filter struct {
 	Workspace string
-	// LatestOnly keeps each session's newest task.
+	// LatestOnly keeps the newest task of each session that was not delegated to.
 	LatestOnly bool
 	Limit      int
 }
 
 // Recent lists a workspace's tasks, newest first.
-func (s *Store) Recent(ctx context.Context, filter Filter) ([]Summary, error) {
-	fields := func(s *Summary) []any { return append(taskFields(&s.Task), &s.Input) }
+func (s *Store) Recent(ctx context.Context, filter Filter) ([]Listed, error) {
+	fields := func(l *Listed) []any { return append(taskFields(&l.Task), &l.Input) }
 	recent, err := list(ctx, s.readers, fields, `
 		SELECT page.*, (SELECT substr(text, 1, 200) FROM messages WHERE task_id = page.id AND seq = 0)
 		FROM (`+selectTask+`
 			WHERE w.path = ?
-				AND NOT (? AND EXISTS (SELECT 1 FROM tasks WHERE session_id = t.session_id AND seq > t.seq))
+				AND NOT (? AND (s.depth > 0 OR EXISTS (SELECT 1 FROM tasks WHERE session_id = t.session_id AND seq > t.seq)))
 			ORDER BY t.seq DESC LIMIT ?) page
 		ORDER BY page.seq DESC`, filter.Workspace, filter.LatestOnly, filter.Limit)
+	for i := 0; i < len(recent) && err == nil; i++ {
+		err = addAwaiting(ctx, s.readers, &recent[i].Task)
+	}
 	return recent, s.explain(err)
 }

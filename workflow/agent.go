@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"errand/providers"
+	"errand/store"
 )
 
 // Agents finds the definitions of one workspace.
@@ -26,13 +27,49 @@ type Agent struct {
 	Instructions string
 	MaxTurns     int
 	Timeout      time.Duration
+
+	// Delegates are the agents that it may hand work to.
+	Delegates []Delegate
+	// TokenBudget caps a task's tokens, descendants included, unless it is 0.
+	TokenBudget int
+	// Fallback models are tried in order when the one before has given out.
+	Fallback []providers.Model
+	// Compact lets older messages be summarised when the window fills.
+	Compact bool
+	// Output, if set, types the final answer.
+	Output *Output
+
 	// Definition is the text that the journal keeps. It holds no secret.
 	Definition string
-	// Variables names the environment variables that the servers are given.
+	// Variables names the parts of the environment that a process must share
+	// with the one that accepted a task in order to carry it on.
 	Variables []string
 	// Mask hides the agent's secrets in a text.
 	Mask    func(string) string
 	Servers Servers
+}
+
+// Delegate is an agent as the one that may delegate to it sees it.
+type Delegate struct {
+	Name, Description string
+}
+
+// Output is the type of a final answer.
+type Output struct {
+	// Schema is a JSON Schema.
+	Schema json.RawMessage
+	// Validate says how a JSON value departs from it.
+	Validate func(value json.RawMessage) error
+}
+
+// Observer follows the turns that one engine runs, as they happen. Its methods
+// are called from the turns' goroutines and must not block.
+type Observer interface {
+	// Activity reports that a turn has begun something else.
+	Activity(task store.Task, activity string)
+	// Text passes on a reply as it arrives. If the step is then retried, the
+	// text starts again.
+	Text(task store.Task, delta string)
 }
 
 // Servers are an agent's tool servers and what it may do with them.
@@ -59,6 +96,8 @@ type Grant struct {
 type Toolbox interface {
 	// Tools lists the granted tools, in a stable order.
 	Tools() []providers.Tool
+	// Skipped says which optional servers were left out, and why.
+	Skipped() []string
 	// Lookup gives the original names behind one that the model used. It also
 	// knows the running servers' tools that are not granted.
 	Lookup(name string) (server, tool string, ok bool)

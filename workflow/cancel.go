@@ -1,16 +1,18 @@
 package workflow
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"errand/store"
 )
 
-// Cancel cancels a task and returns it once it has settled; one that already
-// had is left as it is. The owner gets five seconds to settle the task. After
-// that, or if there is none, this process fences the owner and does so itself.
-// by names who asked, for the journal.
+// Cancel cancels a task with its descendants, and returns it once it has
+// settled; one that already had is left as it is. An owner gets five seconds to
+// settle its task. After that, or if there is none, this process fences the
+// owner and does so itself. by names who asked, for the journal.
 func (e *Engine) Cancel(ctx context.Context, id, by string) (store.Task, error) {
 	task, err := e.read(ctx, id)
 	if err != nil || task.Settled() {
@@ -20,16 +22,21 @@ func (e *Engine) Cancel(ctx context.Context, id, by string) (store.Task, error) 
 	if err := e.journal.RequestCancel(id, store.Event{At: requested, Name: eventCancelRequested, Detail: "by " + by}); err != nil {
 		return task, err
 	}
-	return e.follow(ctx, id, func() (store.Task, error) {
-		task, err := e.read(ctx, id)
-		switch {
-		case err != nil || task.Settled():
-		case task.Owner == e.owner.ID:
-			e.interrupt(id)
-		case !e.journal.Alive(task.Owner) || time.Since(requested) >= cancelWait:
-			err = e.take(e.judge(task))
+	return e.follow(ctx, id, func() (store.Task, bool, error) {
+		tree, err := e.journal.Subtree(ctx, id)
+		if len(tree) == 0 {
+			return task, false, cmp.Or(err, error(store.ErrNotFound))
 		}
-		return task, err
+		for _, member := range tree {
+			switch {
+			case member.Settled() || member.Parked: // a parent wakes after its children
+			case member.Owner == e.owner.ID:
+				e.interrupt(member.ID)
+			case !e.journal.Alive(member.Owner) || time.Since(requested) >= cancelWait:
+				err = errors.Join(err, e.take(e.judge(member)))
+			}
+		}
+		return tree[0], true, err
 	})
 }
 

@@ -13,6 +13,8 @@ import (
 type facts struct {
 	// agent is the definition as its files are now. It is nil only if halt is set.
 	agent *Agent
+	// output is the type of the answer, if it has one.
+	output *Output
 	// halt is set once something other than the rows has ended the turn.
 	halt *store.Settlement
 	// elapsed is the task's running time so far.
@@ -41,6 +43,14 @@ type (
 		call  *store.Call
 		retry bool
 	}
+	// consult a person about a call, and park meanwhile.
+	consult struct{ call *store.Call }
+	// delegate to other agents, side by side, and park meanwhile.
+	delegate struct{ calls []*store.Call }
+	// collect the result of a delegated task, which has settled.
+	collect struct{ call *store.Call }
+	// correct an answer of the wrong type.
+	correct struct{ problem string }
 	// settle the task.
 	settle struct{ store.Settlement }
 )
@@ -51,22 +61,34 @@ func (await) decided()    {}
 func (recall) decided()   {}
 func (withhold) decided() {}
 func (doubt) decided()    {}
+func (consult) decided()  {}
+func (delegate) decided() {}
+func (collect) decided()  {}
+func (correct) decided()  {}
 func (settle) decided()   {}
 
 // decide is the turn's state machine. It is never called while a call is in
-// flight, so a dispatched one was sent by an owner that is gone.
+// flight or the task is parked. So a dispatched call was sent by an owner that
+// is gone, and a delegated task has settled.
 func decide(turn *store.Turn, f facts) decision {
 	open := openCalls(turn)
 	end := ending(turn, f, len(open) > 0)
 
 	for _, call := range open {
-		if call.Last().State == store.Dispatched {
+		switch state := call.Last().State; {
+		case state == store.Dispatched:
 			return doubt{call, end == nil}
+		case state == store.Waiting && call.Server == delegationServer:
+			return collect{call}
 		}
 	}
 	if len(open) == 0 {
-		if end != nil {
+		switch {
+		case end != nil:
 			return settle{*end}
+		case finalReply(turn) != nil: // or it would have ended the turn
+			_, err := f.output.parse(finalReply(turn).Text)
+			return correct{err.Error()}
 		}
 		return ask{}
 	}
@@ -86,32 +108,18 @@ func decide(turn *store.Turn, f facts) decision {
 	if reason := objection(next, f.agent); reason != "" {
 		return withhold{next, reason}
 	}
-	return send{neighbours(open, f.agent)}
-}
-
-// ending says how the turn must end, or nil if it goes on.
-func ending(turn *store.Turn, f facts, callsOpen bool) *store.Settlement {
-	if turn.Task.CancelRequested {
-		return &store.Settlement{Status: store.Cancelled}
-	}
-	for i := range turn.Calls {
-		if call := &turn.Calls[i]; call.Last().Blocking {
-			return failure(AmbiguousToolExecution, "%s", blockedBy(call))
-		}
-	}
-	last := turn.Messages[len(turn.Messages)-1]
-	madeCalls := len(turn.Calls) > 0 && turn.Calls[len(turn.Calls)-1].MessageSeq == last.Seq
 	switch {
-	case last.Step > 0 && !madeCalls:
-		return &store.Settlement{Status: store.Completed, AnswerSeq: last.Seq}
-	case f.halt != nil:
-		return f.halt
-	case f.elapsed >= f.agent.Timeout:
-		return failure(TurnTimeout, "the turn used its timeout of %s; send a message to let it go on, or raise timeout in the agent's file", f.agent.Timeout)
-	case len(turn.Steps) >= f.agent.MaxTurns && !callsOpen:
-		return failure(TurnLimit, "the turn used its %d steps without a final answer; send a message to let it go on, or raise max_turns in the agent's file", f.agent.MaxTurns)
+	case needsApproval(next, f.agent):
+		return consult{next}
+	case next.Server == delegationServer:
+		return delegate{neighbours(open, maxFanOut, func(call *store.Call) bool {
+			return call.Server == delegationServer && objection(call, f.agent) == ""
+		})}
 	}
-	return nil
+	return send{neighbours(open, maxOverlap, func(call *store.Call) bool {
+		return call.Last().State == store.Planned && retrySafe(call, f.agent) &&
+			objection(call, f.agent) == "" && !needsApproval(call, f.agent)
+	})}
 }
 
 func openCalls(turn *store.Turn) []*store.Call {
@@ -130,7 +138,7 @@ func objection(call *store.Call, agent *Agent) string {
 	if call.Server == "" {
 		return fmt.Sprintf("there is no tool named %.80q; use one of the tools that you were given", call.Name)
 	}
-	grant := agent.Servers.Grant(call.Server, call.Tool)
+	grant := agent.grant(call.Server, call.Tool)
 	switch {
 	case !call.Granted:
 		return toolName(call) + " is not granted to this agent"
@@ -148,12 +156,9 @@ func objection(call *store.Call, agent *Agent) string {
 
 // neighbours returns the first open call, with those right after it if all of
 // them may overlap.
-func neighbours(open []*store.Call, agent *Agent) []*store.Call {
-	overlaps := func(call *store.Call) bool {
-		return call.Last().State == store.Planned && retrySafe(call, agent) && objection(call, agent) == ""
-	}
+func neighbours(open []*store.Call, limit int, overlaps func(*store.Call) bool) []*store.Call {
 	n := 1
-	for overlaps(open[0]) && n < min(len(open), maxOverlap) && overlaps(open[n]) {
+	for overlaps(open[0]) && n < min(len(open), limit) && overlaps(open[n]) {
 		n++
 	}
 	return open[:n]
@@ -165,20 +170,15 @@ func retrySafe(call *store.Call, agent *Agent) bool {
 	if agent == nil || !call.RetrySafe {
 		return call.RetrySafe
 	}
-	grant := agent.Servers.Grant(call.Server, call.Tool)
+	grant := agent.grant(call.Server, call.Tool)
 	return grant.RetrySafe || !grant.Allowed
 }
 
-func failure(kind Kind, format string, args ...any) *store.Settlement {
-	return &store.Settlement{Status: store.Completed, ErrorKind: string(kind), ErrorMessage: fmt.Sprintf(format, args...)}
-}
-
-// blockedBy tells a person how to free a session.
-func blockedBy(call *store.Call) string {
-	return fmt.Sprintf("%[1]s was sent and never answered (%[2]s), so it may or may not have taken effect. "+
-		"Find out which, then run `errand resolve %[3]s --executed` or `errand resolve %[3]s --not-executed`; "+
-		"after that the session can be continued",
-		toolName(call), call.Last().Result, call.DispatchID)
+// needsApproval holds if the files asked for one then or do now. One yes covers
+// all of a call's attempts.
+func needsApproval(call *store.Call, agent *Agent) bool {
+	asks := call.Ask || agent.grant(call.Server, call.Tool).Ask
+	return asks && call.Last().Attempt == 1 && call.Last().Approval.Decision != store.Approved
 }
 
 func toolName(call *store.Call) string { return call.Server + "/" + call.Tool }

@@ -11,8 +11,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/cenkalti/backoff/v4"
-
 	"errand/providers"
 	"errand/store"
 )
@@ -28,6 +26,8 @@ type Options struct {
 	// OSUser goes to the audit with each task.
 	OSUser string
 	Log    *slog.Logger
+	// Observer may be nil.
+	Observer Observer
 
 	// Scheduler may be shared with other engines; nil means one of [DefaultCapacity].
 	Scheduler *Scheduler
@@ -50,27 +50,6 @@ const (
 	AdoptNone
 )
 
-// journal is the part of the store that an engine uses. The crash simulation
-// stands between the two.
-type journal interface {
-	Accept(store.Submission) (store.Task, error)
-	Start(task store.Task, activity string, now time.Time) error
-	Commit(task store.Task, p store.Progress, now time.Time) error
-	Claim(task store.Task, owner string, event store.Event) (store.Task, error)
-	Reap(ctx context.Context, workspace string) error
-	RequestCancel(taskID string, event store.Event) error
-
-	Alive(owner string) bool
-	Task(ctx context.Context, id string) (store.Task, error)
-	TaskByKey(ctx context.Context, workspace, key string) (store.Task, error)
-	LatestTask(ctx context.Context, sessionID string) (store.Task, error)
-	Ownerless(ctx context.Context, workspace string) ([]store.Task, error)
-	CancelRequests(ctx context.Context, owner string) ([]string, error)
-	Blockers(ctx context.Context, workspace, sessionID string) ([]store.Blocker, error)
-	Session(ctx context.Context, id string) ([]store.Turn, error)
-	Recent(ctx context.Context, filter store.Filter) ([]store.Summary, error)
-}
-
 // Engine accepts and runs one workspace's tasks. It is safe for concurrent use.
 type Engine struct {
 	journal   journal
@@ -81,6 +60,7 @@ type Engine struct {
 	lookupEnv func(string) (string, bool)
 	osUser    string
 	log       *slog.Logger
+	observer  Observer
 
 	resumeWindow time.Duration
 	adoption     Adoption
@@ -114,10 +94,10 @@ func newEngine(ctx context.Context, opts Options, j journal) (*Engine, error) {
 	}
 	e := &Engine{
 		journal: j, owner: owner, workspace: opts.Workspace, agents: opts.Agents, provider: opts.Provider,
-		lookupEnv: opts.LookupEnv, osUser: opts.OSUser, log: cmp.Or(opts.Log, slog.Default()),
+		lookupEnv: opts.LookupEnv, osUser: opts.OSUser, observer: opts.Observer, log: cmp.Or(opts.Log, slog.Default()),
 		resumeWindow: cmp.Or(opts.ResumeWindow, DefaultResumeWindow), adoption: opts.Adoption,
 		scheduler: cmp.Or(opts.Scheduler, NewScheduler(DefaultCapacity)),
-		holdings:  holdings{jobs: map[string]*job{}}, wake: make(chan struct{}, 1),
+		holdings:  holdings{jobs: map[string]*job{}, tended: map[string]bool{}}, wake: make(chan struct{}, 1),
 	}
 	e.life, e.stop = context.WithCancelCause(context.Background())
 	var losePatience context.CancelFunc
@@ -153,31 +133,10 @@ func (e *Engine) supervise() {
 	}
 }
 
-// persist repeats a use of the journal for as long as that is unavailable.
-func (e *Engine) persist(use func(context.Context) error) error {
-	delays := backoff.NewExponentialBackOff(
-		backoff.WithInitialInterval(100*time.Millisecond), backoff.WithMaxInterval(2*time.Second), backoff.WithMaxElapsedTime(0))
-	waited := false
-	return backoff.Retry(func() error {
-		err := use(context.Background())
-		if errors.Is(err, store.ErrUnavailable) {
-			waited = true
-			if e.outage.Swap(&err) == nil {
-				e.log.Error("turns wait until the journal can be written", "error", err)
-			}
-			return err
-		}
-		if waited && e.outage.Swap(nil) != nil {
-			e.log.Info("the journal can be written again")
-		}
-		return backoff.Permanent(err)
-	}, backoff.WithContext(delays, e.patience))
-}
-
 // failOn stops the engine over a fault that will not pass, such as a journal
 // that a newer errand has migrated. Its lock goes, so others can take its tasks.
 func (e *Engine) failOn(err error) {
-	if err == nil || errors.Is(err, store.ErrFenced) || errors.Is(err, store.ErrNotFound) {
+	if err == nil || errors.Is(err, errParked) || errors.Is(err, store.ErrFenced) || errors.Is(err, store.ErrNotFound) {
 		return
 	}
 	e.log.Error("no more turns run in this process", "error", err)
@@ -194,3 +153,8 @@ func (e *Engine) protect(f func() error) (err error) {
 	}()
 	return f()
 }
+
+// panicked is a bug, caught so that it costs one turn and not the process.
+type panicked struct{ value any }
+
+func (p panicked) Error() string { return fmt.Sprintf("errand hit a bug: %v", p.value) }

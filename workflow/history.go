@@ -3,39 +3,82 @@ package workflow
 import (
 	"encoding/json"
 	"fmt"
-	"strings"
+	"slices"
 
 	"errand/providers"
 	"errand/store"
 )
 
-// entry is a message of the history, with the key under which its Raw holds.
+// entry is an item of a session's history, which is only ever appended to.
 type entry struct {
 	providers.Message
+	// replayKey is the key under which a reply's Raw holds.
 	replayKey string
+	// tokens is the size of the conversation up to and with a reply.
+	tokens int
+	// input marks the message that starts a task.
+	input bool
+	// covers marks a summary, and counts the entries that it stands for.
+	covers int
 }
 
 // appendEntries adds a turn, whose calls are all final, to a history.
 func appendEntries(history []entry, turn *store.Turn) []entry {
 	calls := turn.Calls
 	for _, message := range turn.Messages {
-		if message.Step == 0 {
-			history = append(history, entry{Message: providers.Message{Role: providers.RoleUser, Text: message.Text}})
-			continue
+		e := entry{Message: providers.Message{Role: providers.RoleUser, Text: message.Text}, input: message.Seq == 0, covers: message.Covers}
+		if message.Role == store.Assistant {
+			usage := turn.Steps[message.Step-1].Usage
+			e.Role, e.replayKey, e.tokens = providers.RoleAssistant, message.ReplayKey, usage.Input+usage.Output
 		}
-		reply := entry{providers.Message{Role: providers.RoleAssistant, Text: message.Text}, message.ReplayKey}
 		if message.Raw != "" {
-			reply.Raw = json.RawMessage(message.Raw)
+			e.Raw = json.RawMessage(message.Raw)
 		}
 		var results []entry
 		for ; len(calls) > 0 && calls[0].MessageSeq == message.Seq; calls = calls[1:] {
 			call := &calls[0]
-			reply.Calls = append(reply.Calls, providers.Call{ID: call.CallID, Name: call.Name, Arguments: call.Arguments})
+			e.Calls = append(e.Calls, providers.Call{ID: call.CallID, Name: call.Name, Arguments: call.Arguments})
 			results = append(results, entry{Message: resultOf(call)})
 		}
-		history = append(append(history, reply), results...)
+		history = append(append(history, e), results...)
 	}
 	return history
+}
+
+// lastSummary returns the place of the summary that is in force, or -1.
+func lastSummary(history []entry) int {
+	for i, e := range slices.Backward(history) {
+		if e.covers > 0 {
+			return i
+		}
+	}
+	return -1
+}
+
+// visible is the history as the model sees it: the last summary in place of
+// what it covers. The input of the task that made the summary stays as it was.
+func visible(history []entry) []entry {
+	at := lastSummary(history)
+	if at < 0 {
+		return history
+	}
+	summary := history[at]
+	summary.Text = "A summary of the conversation so far:\n\n" + summary.Text
+	seen := []entry{summary}
+	for i, e := range slices.Backward(history[:at]) {
+		if e.input {
+			if i < summary.covers {
+				seen = append(seen, e)
+			}
+			break
+		}
+	}
+	for _, e := range history[summary.covers:] {
+		if e.covers == 0 {
+			seen = append(seen, e)
+		}
+	}
+	return seen
 }
 
 // resultOf is the one result that the model sees for a call, whatever its
@@ -67,46 +110,4 @@ func resultOf(call *store.Call) providers.Message {
 		result.Text = fmt.Sprintf("This call was not sent: %s.", last.Result)
 	}
 	return result
-}
-
-// Reasoning is bound to the model and to everything that came before it. So a
-// replay key has two parts: a digest of the model, the prompt and the tools,
-// and the place in the history since which those have not changed. Changing
-// them and changing them back gives a new key, and old reasoning stays dropped.
-
-// freshKey is the key under which nothing in history is replayed raw.
-func freshKey(req providers.Request, history []entry) string {
-	parts := []string{string(req.Model.Wire), req.Model.BaseURL, req.Model.Name, req.System}
-	for _, tool := range req.Tools {
-		parts = append(parts, tool.Name, tool.Description, string(tool.Schema))
-	}
-	return fmt.Sprintf("%s/%d", digest(parts...), len(history))
-}
-
-// continuedKey is the last reply's key if that still holds, or else a fresh one.
-func continuedKey(req providers.Request, history []entry) string {
-	fresh := freshKey(req, history)
-	prefix, _, _ := strings.Cut(fresh, "/")
-	var last string
-	for _, e := range history {
-		if e.Role == providers.RoleAssistant {
-			last = e.replayKey
-		}
-	}
-	if strings.HasPrefix(last, prefix+"/") {
-		return last
-	}
-	return fresh
-}
-
-// replay is the history as it is sent under a key.
-func replay(history []entry, key string) []providers.Message {
-	messages := make([]providers.Message, len(history))
-	for i, e := range history {
-		messages[i] = e.Message
-		if e.replayKey != key {
-			messages[i].Raw = nil
-		}
-	}
-	return messages
 }

@@ -23,6 +23,8 @@ type ledger struct {
 	claim  store.Task
 	began  time.Time
 	staged store.Progress
+	// observed is the last activity that the observer was told.
+	observed string
 
 	mu sync.Mutex // orders commits with announcements, and guards:
 	// activity is what the turn is doing, and written is what the journal says.
@@ -43,9 +45,12 @@ func (l *ledger) addStep(step store.Step) {
 	l.staged.Steps = append(l.staged.Steps, step)
 }
 
-func (l *ledger) addMessage(message store.Message) {
+// addMessage returns the message's Seq.
+func (l *ledger) addMessage(message store.Message) int {
+	message.Seq = len(l.Messages)
 	l.Messages = append(l.Messages, message)
 	l.staged.Messages = append(l.staged.Messages, message)
+	return message.Seq
 }
 
 // addCall plans a call. It invalidates pointers to the earlier ones.
@@ -68,14 +73,16 @@ func (l *ledger) update(call *store.Call, attempt store.Dispatch) {
 }
 
 func (l *ledger) addEvent(name, detail string) {
-	l.staged.Events = append(l.staged.Events, store.Event{At: time.Now(), Name: name, Detail: detail})
+	event := store.Event{At: time.Now(), Name: name, Detail: detail}
+	l.Events = append(l.Events, event)
+	l.staged.Events = append(l.staged.Events, event)
 }
 
 // prepare makes the journal current before an act. With nothing staged, only
 // the activity is new, and that is written if the act turns out to be slow.
 func (l *ledger) prepare(activity string) error {
 	p := l.staged
-	if p.Definition == nil && len(p.Steps)+len(p.Dispatches)+len(p.Events) == 0 {
+	if p.Definition == nil && len(p.Steps)+len(p.Messages)+len(p.Dispatches)+len(p.Events) == 0 {
 		l.announce(activity)
 		return nil
 	}
@@ -101,6 +108,16 @@ func (l *ledger) dispatch(activity string, calls []*store.Call) error {
 	return nil
 }
 
+// park gives the task up, together with the attempts that it then waits on.
+func (l *ledger) park(activity string, attempts []store.Dispatch, park store.Park) error {
+	p := l.staged
+	p.Dispatches, p.Park = append(p.Dispatches, attempts...), &park
+	if err := l.commit(activity, p); err != nil {
+		return err
+	}
+	return errParked
+}
+
 func (l *ledger) settle(settlement store.Settlement) error {
 	p := l.staged
 	p.Settlement = &settlement
@@ -124,6 +141,7 @@ func (l *ledger) commit(activity string, p store.Progress) error {
 	})
 	switch {
 	case err == nil:
+		l.observe(activity)
 		l.staged = store.Progress{}
 	case errors.Is(err, store.ErrCancelRequested):
 		l.Task.CancelRequested = true
@@ -133,6 +151,7 @@ func (l *ledger) commit(activity string, p store.Progress) error {
 
 // announce sets the activity without waiting for the journal.
 func (l *ledger) announce(activity string) {
+	l.observe(activity)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if activity == l.activity {
@@ -151,13 +170,20 @@ func (l *ledger) announce(activity string) {
 	})
 }
 
+func (l *ledger) observe(activity string) {
+	if observer := l.engine.observer; observer != nil && activity != "" && activity != l.observed {
+		l.observed = activity
+		observer.Activity(l.claim, activity)
+	}
+}
+
 // write needs l.mu.
 func (l *ledger) write(p store.Progress) error {
 	p.Activity, p.RunningTime = l.activity, l.elapsed()
 	err := l.engine.journal.Commit(l.claim, p, time.Now())
 	if err == nil {
 		l.written = l.activity
-		l.engine.watchers.notify(l.claim.ID)
+		l.engine.watchers.notify(l.claim.ID, l.claim.RootID)
 	}
 	return err
 }

@@ -38,17 +38,12 @@ func (t *turn) result(answer Answer) (text, images string) {
 	return text, string(encoded)
 }
 
-// resultLimit is a quarter of a known context window, at four bytes a token.
+// resultLimit is a quarter of a known context window.
 func (t *turn) resultLimit() int {
-	switch {
-	case t.agent == nil:
+	if t.agent == nil || window(t.model()) == 0 {
 		return MaxResultBytes
-	case t.agent.Model.ContextWindow > 0:
-		return min(t.agent.Model.ContextWindow, MaxResultBytes)
-	case t.agent.Model.Wire == providers.Ollama:
-		return providers.DefaultOllamaWindow
 	}
-	return MaxResultBytes
+	return min(window(t.model())*bytesPerToken/4, MaxResultBytes)
 }
 
 // clean masks a text before it cuts it, so that no half of a secret is left.

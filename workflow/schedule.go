@@ -41,6 +41,9 @@ func NewScheduler(capacity int) *Scheduler { return &Scheduler{capacity: capacit
 // holdings is one engine's share of a scheduler.
 type holdings struct {
 	jobs map[string]*job
+	// tended holds the roots of the trees that the engine parked or was asked
+	// for. It adopts their tasks until they settle.
+	tended map[string]bool
 	// entering counts the jobs that are being written.
 	entering int
 	// An exclusive turn is running in this process, or was last seen in another.
@@ -134,6 +137,9 @@ func (e *Engine) launch(j *job, slot bool) {
 		default:
 			delete(e.jobs, j.task.ID)
 		}
+		if e.tended[j.task.RootID] || j.task.ParentID != "" {
+			signal(e.wake) // it may have made children, or woken its parent
+		}
 		s.fill()
 	})
 }
@@ -181,7 +187,7 @@ func (e *Engine) retryExclusive() error {
 	if !waiting {
 		return nil
 	}
-	return e.journal.Reap(e.life, e.workspace) // the turn in the way may have lost its owner
+	return e.journal.Reap(e.life, e.workspace, time.Now()) // the turn in the way may have lost its owner
 }
 
 // backlog counts the jobs that wait, or are about to.
@@ -194,5 +200,5 @@ func (e *Engine) backlog() int {
 func (e *Engine) busy() bool {
 	e.scheduler.mu.Lock()
 	defer e.scheduler.mu.Unlock()
-	return len(e.jobs)+e.entering > 0
+	return len(e.jobs)+len(e.tended)+e.entering > 0
 }

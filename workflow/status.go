@@ -2,7 +2,7 @@ package workflow
 
 import (
 	"context"
-	"errors"
+	"fmt"
 
 	"errand/store"
 )
@@ -14,10 +14,16 @@ const (
 	activityCollecting = "collecting the final response"
 )
 
+// Routine reports whether an activity is one that every turn has.
+func Routine(activity string) bool {
+	return activity == activityStarting || activity == activityWaiting || activity == activityCollecting
+}
+
 // The names of events.
 const (
 	eventRetried         = "retried"
-	eventAdopted         = "adopted"
+	eventFellBack        = "fell_back"
+	eventSkipped         = "skipped"
 	eventReleased        = "released"
 	eventCancelRequested = "cancel_requested"
 )
@@ -32,6 +38,11 @@ func StatusMessage(task store.Task) string {
 		return string(task.Status)
 	case task.CancelRequested:
 		return "cancelling"
+	case task.Status == store.InputRequired:
+		first := task.Awaiting[0]
+		return fmt.Sprintf("waiting for approval of %[1]s: a person can run `errand approve %[2]s` or `errand deny %[2]s`", toolName(&first.Call), first.DispatchID)
+	case task.Parked:
+		return task.Activity
 	case task.Owner == "":
 		return "queued for a process that can carry it on"
 	case !task.Running && task.Exclusive:
@@ -43,31 +54,15 @@ func StatusMessage(task store.Task) string {
 }
 
 // Task returns one of the workspace's tasks, or [store.ErrNotFound]. Being
-// asked for a task that has lost its owner makes the engine take it over: to
-// carry it on or, lacking the environment for that, to settle it.
+// asked for a task that has no live owner makes the engine take its tree over:
+// to carry it on or, lacking the environment for that, to settle it.
 func (e *Engine) Task(ctx context.Context, id string) (store.Task, error) {
 	task, err := e.read(ctx, id)
-	if err != nil || task.Settled() || e.adoption == AdoptNone || e.stopping() || task.Owner == e.owner.ID || e.journal.Alive(task.Owner) {
-		return task, err
+	if err == nil && !task.Settled() && task.Owner != e.owner.ID && !e.journal.Alive(task.Owner) {
+		task.Owner = ""
+		e.tend(task.RootID)
 	}
-	if err = e.takeOver(ctx, id); errors.Is(err, store.ErrUnavailable) {
-		return stalled(task, err), nil // the next poll tries again
-	}
-	if err != nil && !e.stopping() {
-		return task, err
-	}
-	return e.read(ctx, id)
-}
-
-func (e *Engine) takeOver(ctx context.Context, id string) error {
-	if err := e.journal.Reap(ctx, e.workspace); err != nil {
-		return err
-	}
-	task, err := e.read(ctx, id)
-	if err != nil || task.Settled() || task.Owner != "" {
-		return err
-	}
-	return e.take(e.judge(task))
+	return task, err
 }
 
 // read is Task without the takeover.
@@ -77,18 +72,13 @@ func (e *Engine) read(ctx context.Context, id string) (store.Task, error) {
 		return store.Task{}, store.ErrNotFound
 	}
 	if outage := e.outage.Load(); outage != nil && task.Owner == e.owner.ID {
-		task = stalled(task, *outage)
+		// The journal cannot record this, so the status is amended on its way out.
+		task.Running, task.Activity = true, "waiting to write to the "+(*outage).Error()
 	}
 	return task, err
 }
 
-// stalled makes a task's status tell of a fault that the journal cannot record.
-func stalled(task store.Task, fault error) store.Task {
-	task.Running, task.Activity = true, "waiting to write to the "+fault.Error()
-	return task
-}
-
 // Sessions lists the latest task of the workspace's most recent sessions.
-func (e *Engine) Sessions(ctx context.Context, limit int) ([]store.Summary, error) {
+func (e *Engine) Sessions(ctx context.Context, limit int) ([]store.Listed, error) {
 	return e.journal.Recent(ctx, store.Filter{Workspace: e.workspace, LatestOnly: true, Limit: limit})
 }

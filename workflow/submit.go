@@ -50,6 +50,13 @@ func (e *Engine) Submit(ctx context.Context, req Request) (store.Task, error) {
 	return e.Task(ctx, first.ID)
 }
 
+// Check returns the [*Refusal] that a request would get for its agent or its
+// session, and makes no task.
+func (e *Engine) Check(ctx context.Context, req Request) error {
+	_, err := e.submission(ctx, req)
+	return err
+}
+
 func (r Request) validate() error {
 	switch {
 	case strings.TrimSpace(r.Input) == "":
@@ -65,42 +72,16 @@ func (r Request) validate() error {
 func (r Request) digest() string { return digest(r.Agent, r.SessionID, r.Input) }
 
 func (e *Engine) accept(ctx context.Context, req Request) (store.Task, error) {
-	sub := store.Submission{
-		Task: store.Task{
-			ID: newID("task"), SessionID: newID("agent"), Agent: req.Agent, Workspace: e.workspace,
-			Owner: e.owner.ID, Foreground: req.Foreground, Activity: activityStarting,
-		},
-		Input: strings.ToValidUTF8(req.Input, "\uFFFD"), IdempotencyKey: req.IdempotencyKey,
-		OSUser: e.osUser, Client: req.Client, Labels: req.Labels,
+	sub, err := e.submission(ctx, req)
+	if err != nil {
+		return store.Task{}, err
 	}
-	if req.IdempotencyKey != "" {
-		sub.Task.RequestDigest = req.digest()
-	}
-	if req.SessionID != "" {
-		latest, err := e.resumable(ctx, req.SessionID)
-		if err != nil {
-			return store.Task{}, err
-		}
-		sub.After, sub.Task.SessionID, sub.Task.Agent = latest.ID, latest.SessionID, latest.Agent
-	}
-
-	agent, err := e.agents.Agent(sub.Task.Agent)
-	switch {
-	case err != nil:
-		return store.Task{}, refuse(UnknownAgent, "%v", err)
-	case !agent.Subagent && !req.FromPerson:
-		return store.Task{}, refuse(UnknownAgent, "there is no subagent named %q; pick one from the catalog", agent.Name)
-	}
-	sub.Definition = definitionOf(agent)
-	sub.Task.Exclusive = agent.Exclusive
-	sub.Task.Variables = e.fingerprints(sub.Task.ID, agent)
-
 	var task store.Task
-	err = e.enter(!agent.Exclusive, func(slot bool) (_ *job, err error) {
+	err = e.enter(!sub.Task.Exclusive, func(slot bool) (_ *job, err error) {
 		if !slot && e.backlog() > MaxQueued {
 			return nil, refuse(CapacityExceeded, "%d tasks are already queued; wait for some to settle, or raise --capacity", MaxQueued)
 		}
-		sub.Task.Running, sub.Task.CreatedAt = slot, time.Now()
+		sub.Task.Owner, sub.Task.Running = e.owner.ID, slot
 		task, err = e.journal.Accept(sub)
 		return &job{task: task, definition: sub.Definition}, err
 	})
@@ -113,31 +94,40 @@ func (e *Engine) accept(ctx context.Context, req Request) (store.Task, error) {
 	return task, err
 }
 
-// resumable returns the latest task of a session that may be continued.
-func (e *Engine) resumable(ctx context.Context, sessionID string) (store.Task, error) {
-	latest, err := e.journal.LatestTask(ctx, sessionID)
-	switch {
-	case errors.Is(err, store.ErrNotFound), err == nil && latest.Workspace != e.workspace:
-		return latest, unknownSession(sessionID)
-	case err != nil:
-		return latest, err
-	case !latest.Settled():
-		return latest, refuse(AgentBusy, "the session's last turn, %s, has not settled; wait for it or cancel it", latest.ID)
+// submission makes the rows of a request's task, as a root with no owner yet.
+func (e *Engine) submission(ctx context.Context, req Request) (store.Submission, error) {
+	id := newID("task")
+	sub := store.Submission{
+		Task: store.Task{
+			ID: id, RootID: id, SessionID: newID("agent"), Agent: req.Agent, Workspace: e.workspace,
+			Foreground: req.Foreground, Activity: activityStarting, CreatedAt: time.Now(),
+		},
+		Input: strings.ToValidUTF8(req.Input, "\uFFFD"), NewSession: req.SessionID == "", IdempotencyKey: req.IdempotencyKey,
+		OSUser: e.osUser, Client: req.Client, Labels: req.Labels,
 	}
-	blockers, err := e.journal.Blockers(ctx, e.workspace, sessionID)
-	if err != nil {
-		return latest, err
+	if req.IdempotencyKey != "" {
+		sub.Task.RequestDigest = req.digest()
 	}
-	if len(blockers) > 0 {
-		return latest, refuse(NonResumable, "%s: %s", AmbiguousToolExecution, blockedBy(&blockers[0].Call))
+	if !sub.NewSession {
+		session, err := e.session(ctx, req.SessionID)
+		if err == nil {
+			sub.After, err = e.resumable(ctx, session.ID)
+		}
+		if err != nil {
+			return sub, err
+		}
+		sub.Task.SessionID, sub.Task.Agent, sub.Task.Depth = session.ID, session.Agent, session.Depth
 	}
-	// With no blocker left, an ambiguous end has been resolved.
-	if kind := Kind(latest.ErrorKind); kind != "" && kind != AmbiguousToolExecution && !kind.Resumable() {
-		return latest, refuse(NonResumable, "the session ended with %s: %s", kind, latest.ErrorMessage)
-	}
-	return latest, nil
-}
 
-func unknownSession(id string) error {
-	return refuse(UnknownAgent, "this workspace has no session %.80q; give the agentId of an earlier result, which starts with agent_", id)
+	agent, err := e.agents.Agent(sub.Task.Agent)
+	switch {
+	case err != nil:
+		return sub, refuse(UnknownAgent, "%v", err)
+	case !agent.Subagent && !req.FromPerson:
+		return sub, refuse(UnknownAgent, "there is no subagent named %q; pick one from the catalog", agent.Name)
+	}
+	sub.Definition = definitionOf(agent)
+	sub.Task.Exclusive = agent.Exclusive
+	sub.Task.Variables = e.fingerprints(id, agent)
+	return sub, nil
 }

@@ -3,15 +3,17 @@ package workflow
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
-	"errand/providers"
 	"errand/store"
 )
 
-// errCancelled is why a turn's context ends when somebody cancels its task.
-var errCancelled = errors.New("the task was cancelled")
+var (
+	// errCancelled is why a turn's context ends when somebody cancels its task.
+	errCancelled = errors.New("the task was cancelled")
+	// errParked ends an owner's run of a task that now waits in the journal.
+	errParked = errors.New("the task is parked")
+)
 
 // turn is one owner's run of a task. Only its own goroutine touches it.
 type turn struct {
@@ -26,23 +28,27 @@ type turn struct {
 	agent      *Agent
 	definition store.Definition
 	toolbox    Toolbox
-	// mask is the last agent's, and outlives it as the toolbox may.
-	mask func(string) string
+	// mask and output are the last agent's. They outlive it, as a toolbox or a
+	// reply may.
+	mask   func(string) string
+	output *Output
+	// overflow is set while the provider says that the history does not fit.
+	overflow *overflow
 }
 
-// drive runs a task until it has settled or has been released. ctx ends when
-// the task is cancelled or the engine stops.
+// drive runs a task until it has settled, parked or been released. ctx ends
+// when the task is cancelled or the engine stops.
 func (e *Engine) drive(ctx context.Context, j *job) error {
 	var turns []store.Turn
 	err := e.persist(func(ctx context.Context) (err error) {
-		turns, err = e.journal.Session(ctx, j.task.SessionID)
+		turns, err = e.journal.Conversation(ctx, j.task.SessionID)
 		return err
 	})
 	if err != nil {
 		return err
 	}
 	at := slices.IndexFunc(turns, func(turn store.Turn) bool { return turn.Task.ID == j.task.ID })
-	if now := turns[at].Task; now.Owner != j.task.Owner || now.Epoch != j.task.Epoch {
+	if at < 0 || turns[at].Task.Owner != j.task.Owner || turns[at].Task.Epoch != j.task.Epoch {
 		return store.ErrFenced
 	}
 
@@ -62,13 +68,21 @@ func (t *turn) run(ctx context.Context) error {
 			t.Task.CancelRequested = true
 		}
 		var err error
-		switch d := decide(&t.Turn, facts{agent: t.agent, halt: t.halt, elapsed: t.elapsed()}).(type) {
+		switch d := decide(&t.Turn, facts{agent: t.agent, output: t.output, halt: t.halt, elapsed: t.elapsed()}).(type) {
 		case withhold:
 			t.record(d.call, Answer{Outcome: NotSent, Text: d.reason}, false)
 		case doubt:
 			t.record(d.call, Answer{Outcome: Lost, Text: "the process that sent it ended or was cut off"}, d.retry)
 		case recall:
 			err = t.recall(d.call)
+		case consult:
+			err = t.consult(d.call)
+		case delegate:
+			err = t.delegate(d.calls)
+		case collect:
+			err = t.collect(d.call)
+		case correct:
+			t.addMessage(store.Message{Role: store.User, Text: correction(d.problem)})
 		case settle:
 			// First, so that a follow-up finds the session's servers at hand.
 			t.closeToolbox()
@@ -93,8 +107,7 @@ func (t *turn) act(ctx context.Context, d decision) error {
 	ctx, cancel := context.WithTimeout(ctx, t.agent.Timeout-t.elapsed())
 	defer cancel()
 
-	key, ok := t.engine.credential(t.agent.Model)
-	if !ok {
+	if _, ok := t.engine.credential(t.agent.Model); !ok {
 		t.halt = failure(MissingEnvironmentVariable, "%s is not set in errand's environment; set it where errand is started (for an MCP client, in that server's env) and start a new session", t.agent.Model.CredentialEnv)
 		return nil
 	}
@@ -107,7 +120,7 @@ func (t *turn) act(ctx context.Context, d decision) error {
 	case await:
 		return t.await(ctx, d.call)
 	default:
-		return t.ask(ctx, key)
+		return t.ask(ctx)
 	}
 }
 
@@ -125,7 +138,7 @@ func (t *turn) reload() {
 		}
 		return
 	}
-	t.agent, t.mask = agent, agent.Mask
+	t.agent, t.mask, t.output = agent, agent.Mask, agent.Output
 	if agent.Definition != t.definition.Body {
 		t.closeToolbox()
 		t.definition = definitionOf(agent)
@@ -139,8 +152,18 @@ func definitionOf(agent *Agent) store.Definition {
 
 func (t *turn) openToolbox(ctx context.Context) error {
 	return t.startServers(ctx, func() (err error) {
-		t.toolbox, err = t.agent.Servers.Open(ctx, t.Task.SessionID)
-		return err
+		if t.toolbox, err = t.agent.Servers.Open(ctx, t.Task.SessionID); err != nil {
+			t.toolbox = nil
+			return err
+		}
+		for _, skipped := range t.toolbox.Skipped() {
+			skipped = t.clean(skipped, maxErrorBytes)
+			if !slices.ContainsFunc(t.Events, func(e store.Event) bool { return e.Detail == skipped }) {
+				t.addEvent(eventSkipped, skipped)
+				t.engine.log.Warn(skipped, "agent", t.Task.Agent)
+			}
+		}
+		return nil
 	})
 }
 
@@ -161,17 +184,3 @@ func (t *turn) closeToolbox() {
 		t.toolbox = nil
 	}
 }
-
-// credential returns the model's key, which is empty if it needs none.
-func (e *Engine) credential(model providers.Model) (key string, ok bool) {
-	if model.CredentialEnv == "" {
-		return "", true
-	}
-	key, _ = e.lookupEnv(model.CredentialEnv)
-	return key, key != ""
-}
-
-// panicked is a bug, caught so that it costs one turn and not the process.
-type panicked struct{ value any }
-
-func (p panicked) Error() string { return fmt.Sprintf("errand hit a bug: %v", p.value) }

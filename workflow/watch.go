@@ -9,32 +9,36 @@ import (
 	"errand/store"
 )
 
-// Watch follows a task, whichever process runs it, and returns it once it has
-// settled. It calls changed with the task as it first finds it and whenever its
-// status message changes, the settlement included. Like [Engine.Task], it takes
-// over a task that has lost its owner.
-func (e *Engine) Watch(ctx context.Context, id string, changed func(store.Task)) (store.Task, error) {
-	var last string
-	return e.follow(ctx, id, func() (store.Task, error) {
+// Watch follows a task, whichever process runs it. It calls changed with the
+// task as it first finds it and whenever its status changes, and returns it once
+// it has settled or changed returns false. Like [Engine.Task], it takes over a
+// task that has lost its owner.
+func (e *Engine) Watch(ctx context.Context, id string, changed func(store.Task) (more bool)) (store.Task, error) {
+	var last []string
+	return e.follow(ctx, id, func() (store.Task, bool, error) {
 		task, err := e.Task(ctx, id)
-		if message := StatusMessage(task); err == nil && message != last {
-			last = message
-			changed(task)
+		state := []string{StatusMessage(task)}
+		for _, call := range task.Awaiting {
+			state = append(state, call.DispatchID)
 		}
-		return task, err
+		if err != nil || slices.Equal(state, last) {
+			return task, true, err
+		}
+		last = state
+		return task, changed(task), nil
 	})
 }
 
-// follow calls look until it returns a settled task: after each of this
-// process's commits to the task, and at intervals for those of others.
-func (e *Engine) follow(ctx context.Context, id string, look func() (store.Task, error)) (store.Task, error) {
+// follow calls look until the task has settled or it wants no more: after each
+// of this process's commits to the task's tree, and at intervals for those of others.
+func (e *Engine) follow(ctx context.Context, id string, look func() (_ store.Task, more bool, _ error)) (store.Task, error) {
 	committed, unsubscribe := e.watchers.subscribe(id)
 	defer unsubscribe()
 	ticker := time.NewTicker(pollInterval / 2)
 	defer ticker.Stop()
 	for {
-		task, err := look()
-		if err != nil || task.Settled() {
+		task, more, err := look()
+		if err != nil || task.Settled() || !more {
 			return task, err
 		}
 		select {
@@ -72,13 +76,20 @@ func (w *watchers) subscribe(id string) (wake <-chan struct{}, unsubscribe func(
 	}
 }
 
-func (w *watchers) notify(id string) {
+func (w *watchers) notify(ids ...string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for _, wake := range w.byTask[id] {
-		select {
-		case wake <- struct{}{}:
-		default:
+	for _, id := range ids {
+		for _, wake := range w.byTask[id] {
+			signal(wake)
 		}
+	}
+}
+
+// signal wakes the reader of a channel with a buffer of one.
+func signal(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
 	}
 }

@@ -28,6 +28,9 @@ const (
 	// MaxQueued bounds the turns that wait for one process's capacity.
 	MaxQueued = 10_000
 
+	// MaxDepth bounds the delegations between a task and the root of its tree.
+	MaxDepth = 4
+
 	DefaultCapacity     = 8
 	DefaultResumeWindow = time.Hour
 
@@ -35,6 +38,12 @@ const (
 	maxAttempts = 3
 	// maxOverlap bounds the retry-safe calls that run side by side.
 	maxOverlap = 16
+	// maxFanOut bounds the delegations that run side by side.
+	maxFanOut = 64
+	// maxRepeats is how often in a row a call may give the same result.
+	maxRepeats = 5
+	// maxCorrections is how often an answer of the wrong type is sent back.
+	maxCorrections = 2
 	// maxCrashes is how many owners in a row may die under a turn that makes no progress.
 	maxCrashes = 5
 
@@ -44,6 +53,9 @@ const (
 	stopGrace   = 10 * time.Second
 	// cancelWait is how long a canceller leaves the settling to the owner.
 	cancelWait = 5 * time.Second
+	// takeoverTime is how long a task must have been still before a process that
+	// cannot carry it on ends it: one that can may be about to take it.
+	takeoverTime = 2 * time.Second
 	// pollInterval is how soon a process notices what another has done.
 	pollInterval = 400 * time.Millisecond
 )
@@ -58,6 +70,9 @@ const (
 	TurnLimit                  Kind = "turn_limit"
 	ProviderError              Kind = "provider_error"
 	ChildMCPStartupError       Kind = "child_mcp_startup_error"
+	BudgetExceeded             Kind = "budget_exceeded"
+	Stuck                      Kind = "stuck"
+	InvalidOutput              Kind = "invalid_output"
 	ContextLimit               Kind = "context_limit"
 	InvalidProviderRequest     Kind = "invalid_provider_request"
 	MissingEnvironmentVariable Kind = "missing_environment_variable"
@@ -67,7 +82,7 @@ const (
 // Resumable reports whether a session can be continued right after such a failure.
 func (k Kind) Resumable() bool {
 	switch k {
-	case RunInterrupted, TurnTimeout, TurnLimit, ProviderError, ChildMCPStartupError:
+	case RunInterrupted, TurnTimeout, TurnLimit, ProviderError, ChildMCPStartupError, BudgetExceeded, Stuck, InvalidOutput:
 		return true
 	}
 	return false

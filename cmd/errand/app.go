@@ -14,6 +14,7 @@ import (
 	"errand/internal/display"
 	"errand/internal/process"
 	"errand/internal/service"
+	"errand/internal/workspace"
 	"errand/store"
 )
 
@@ -68,8 +69,26 @@ func (a *app) scope() (string, error) {
 func (a *app) serviceOptions(args ...string) (opts service.Options, err error) {
 	opts = a.service
 	opts.Version, opts.Log = version(), slog.New(slog.NewTextHandler(os.Stderr, nil))
+	if opts.Config != "" {
+		if opts.Config, err = filepath.Abs(opts.Config); err != nil {
+			return opts, err
+		}
+	}
 	opts.Dir, err = a.workspace(args...)
 	return opts, err
+}
+
+// catalog reads the workspace's files, and starts nothing.
+func (a *app) catalog() (*workspace.Catalog, error) {
+	opts, err := a.serviceOptions()
+	if err != nil {
+		return nil, err
+	}
+	files, err := opts.Files()
+	if err != nil {
+		return nil, err
+	}
+	return files.Load(), nil
 }
 
 func withJournal(ctx context.Context, use func(*store.Store) error) error {

@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"errand/internal/service"
+	"errand/internal/terminal"
 	"errand/mcpserver"
 	"errand/store"
 )
@@ -15,7 +16,7 @@ func (a *app) cancelCommand() *cobra.Command {
 		Args:  cobra.ExactArgs(1), ValidArgsFunction: a.completeIDs(taskID),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.withService(cmd.Context(), nil, func(svc *service.Service) error {
-				task, err := svc.Engine.Cancel(cmd.Context(), args[0], cliClient)
+				task, err := svc.Engine.Cancel(cmd.Context(), args[0], terminal.Client)
 				if err != nil {
 					return unknownTask(args[0], err)
 				}

@@ -20,15 +20,11 @@ func completion(value, hint string) cobra.Completion {
 }
 
 func (a *app) completeAgents(*cobra.Command, []string, string) (all []cobra.Completion, _ cobra.ShellCompDirective) {
-	opts, err := a.serviceOptions()
+	catalog, err := a.catalog()
 	if err != nil {
 		return nil, keepOrder
 	}
-	files, err := opts.Files()
-	if err != nil {
-		return nil, keepOrder
-	}
-	for _, agent := range files.Load().Agents {
+	for _, agent := range catalog.Agents {
 		all = append(all, completion(agent.Name, agent.Description))
 	}
 	return all, keepOrder
@@ -55,12 +51,4 @@ func (a *app) completeIDs(kinds ...func(listedTask) string) cobra.CompletionFunc
 		}
 		return all, keepOrder
 	}
-}
-
-func (a *app) completeBlockers(cmd *cobra.Command, _ []string, _ string) (all []cobra.Completion, _ cobra.ShellCompDirective) {
-	calls, _ := a.blockers(cmd.Context())
-	for _, call := range calls {
-		all = append(all, completion(call.DispatchID, call.Server+"/"+call.Tool+" "+call.Arguments))
-	}
-	return all, keepOrder
 }

@@ -24,15 +24,27 @@ func (c exitCode) Error() string { return fmt.Sprintf("exit status %d", int(c)) 
 const (
 	exitFailure     exitCode = 1
 	exitUsage       exitCode = 2
+	exitWaiting     exitCode = 3
 	exitInterrupted exitCode = 130
 )
 
 func main() {
 	process.LaunchIfAsked()
-	ctx, _ := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	// A second Ctrl-C ends the process at once, which the journal allows.
-	context.AfterFunc(ctx, func() { signal.Reset(os.Interrupt) })
+	ctx, _ := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	os.Exit(int(run(ctx)))
+}
+
+// keepsInterrupt is the annotation of a command that Ctrl-C does not end.
+const keepsInterrupt = "keepsInterrupt"
+
+// endOnInterrupt makes Ctrl-C end the command's context. A second one ends the
+// process at once, which the journal allows.
+func endOnInterrupt(cmd *cobra.Command) {
+	if _, keeps := cmd.Annotations[keepsInterrupt]; !keeps {
+		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt)
+		context.AfterFunc(ctx, stop)
+		cmd.SetContext(ctx)
+	}
 }
 
 func run(ctx context.Context) exitCode {
@@ -42,6 +54,7 @@ func run(ctx context.Context) exitCode {
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
 		started = err == nil
+		endOnInterrupt(cmd)
 		return err
 	}
 	cmd, err := root.ExecuteContextC(ctx)
@@ -78,10 +91,11 @@ func (a *app) rootCommand() *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
-	group("Set up", a.checkCommand())
-	group("Run agents", a.runCommand(), a.sendCommand(), a.waitCommand(), a.cancelCommand(), a.resolveCommand())
+	group("Set up", a.initCommand(), a.importCommand(), a.checkCommand())
+	group("Run agents", a.runCommand(), a.chatCommand(), a.sendCommand(), a.waitCommand(), a.cancelCommand(), a.forkCommand())
+	group("Decide", a.approvalsCommand(), a.approveCommand(), a.denyCommand(), a.resolveCommand())
 	group("Serve MCP", a.agentsCommand(), a.serveCommand(), a.filesystemCommand(), a.shellCommand())
-	group("Read and keep the journal", a.tasksCommand(), a.showCommand(), a.sqlCommand(), a.exportCommand(), a.backupCommand(), a.pruneCommand())
+	group("Read and keep the journal", a.tasksCommand(), a.showCommand(), a.usageCommand(), a.sqlCommand(), a.exportCommand(), a.backupCommand(), a.pruneCommand())
 	root.AddCommand(a.versionCommand())
 	return root
 }

@@ -22,7 +22,7 @@ func (a *app) resolveCommand() *cobra.Command {
 		Use:   "resolve [DISPATCH_ID (--executed [--result TEXT] | --not-executed)]",
 		Short: "Record what became of a call that was sent and never answered",
 		Long:  "Record what became of an ambiguous call, so that its session can be continued.\nWith no arguments, list the workspace's calls that wait for this.",
-		Args:  cobra.MaximumNArgs(1), ValidArgsFunction: a.completeBlockers,
+		Args:  cobra.MaximumNArgs(1), ValidArgsFunction: a.completePending((*store.Store).Blockers),
 
 		DisableFlagsInUseLine: true,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -56,7 +56,7 @@ func (a *app) resolveCommand() *cobra.Command {
 
 func (a *app) resolve(ctx context.Context, id string, resolution store.Resolution) error {
 	return withJournal(ctx, func(journal *store.Store) error {
-		session, err := journal.Resolve(id, resolution)
+		call, err := journal.Resolve(id, resolution)
 		switch {
 		case errors.Is(err, store.ErrNotFound):
 			return fmt.Errorf("the journal has no dispatch %.80q; `errand resolve` lists those that wait", id)
@@ -65,60 +65,32 @@ func (a *app) resolve(ctx context.Context, id string, resolution store.Resolutio
 		case err != nil:
 			return err
 		}
+		root, err := journal.Task(ctx, call.RootID)
+		if err != nil {
+			return err
+		}
 		return a.report(struct {
 			DispatchID string        `json:"dispatchId"`
 			AgentID    string        `json:"agentId"`
 			Resolution store.Verdict `json:"resolution"`
-		}{id, session, resolution.Verdict}, "recorded as %s. To continue: errand send %s MESSAGE", resolution.Verdict, session)
+		}{id, call.SessionID, resolution.Verdict}, "recorded as %s. To continue: errand send %s MESSAGE", resolution.Verdict, root.SessionID)
 	})
-}
-
-// waitingCall is a blocking dispatch, as it is listed.
-type waitingCall struct {
-	DispatchID   string    `json:"dispatchId"`
-	TaskID       string    `json:"taskId"`
-	AgentID      string    `json:"agentId"`
-	Name         string    `json:"name"`
-	Server       string    `json:"server"`
-	Tool         string    `json:"tool"`
-	Arguments    string    `json:"arguments"`
-	DispatchedAt time.Time `json:"dispatchedAt"`
-	Reason       string    `json:"reason"`
-}
-
-func (a *app) blockers(ctx context.Context) ([]waitingCall, error) {
-	workspace, err := a.workspace()
-	if err != nil {
-		return nil, err
-	}
-	calls := []waitingCall{}
-	err = withJournal(ctx, func(journal *store.Store) error {
-		blockers, err := journal.Blockers(ctx, workspace, "")
-		for _, b := range blockers {
-			calls = append(calls, waitingCall{
-				DispatchID: b.DispatchID, TaskID: b.TaskID, AgentID: b.SessionID, Name: b.Agent, Server: b.Server, Tool: b.Tool,
-				Arguments: b.Arguments, DispatchedAt: b.Last().DispatchedAt, Reason: b.Last().Result,
-			})
-		}
-		return err
-	})
-	return calls, err
 }
 
 func (a *app) listBlockers(ctx context.Context) error {
-	calls, err := a.blockers(ctx)
+	calls, err := a.pending(ctx, (*store.Store).Blockers)
 	switch {
 	case err != nil:
 		return err
 	case a.json:
-		return display.JSON(os.Stdout, calls)
+		return display.JSON(os.Stdout, listed(calls))
 	case len(calls) == 0:
 		note("No call of this workspace waits to be resolved.")
 		return nil
 	}
 	var rows [][]any
 	for _, call := range calls {
-		rows = append(rows, []any{call.DispatchID, localTime(call.DispatchedAt), call.Name, call.Server + "/" + call.Tool, call.Arguments})
+		rows = append(rows, []any{call.DispatchID, localTime(call.Last().DispatchedAt), call.Agent, call.Server + "/" + call.Tool, call.Arguments})
 	}
 	return printTable([]string{"DISPATCH", "SENT", "AGENT", "TOOL", "ARGUMENTS"}, rows)
 }

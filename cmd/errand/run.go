@@ -14,28 +14,26 @@ import (
 
 	"errand/internal/display"
 	"errand/internal/service"
+	"errand/internal/terminal"
+	"errand/internal/workspace"
 	"errand/mcpserver"
 	"errand/workflow"
 )
-
-// cliClient is the audit's client for a person's commands.
-const cliClient = "cli"
 
 func (a *app) runCommand() *cobra.Command {
 	var flags turnFlags
 	var agent string
 	cmd := &cobra.Command{
-		Use:     "run --agent NAME TASK",
+		Use:     "run [--agent NAME] TASK",
 		Short:   "Give an agent a task, and print its answer",
-		Long:    "Give an agent a task. Progress goes to stderr and the answer to stdout.\nA TASK of - is read from stdin. Ctrl-C cancels the turn.",
+		Long:    "Give an agent a task. Progress goes to stderr and the answer to stdout.\nA TASK of - is read from stdin. Ctrl-C cancels the turn.\nThe exit code is 1 if the turn failed, and 3 if it was left waiting for an approval.",
 		Example: `  errand run --agent reviewer "Review the last commit"`,
 		Args:    cobra.ExactArgs(1), ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.startTurn(cmd.Context(), flags, workflow.Request{Agent: agent, Input: args[0]})
 		},
 	}
-	cmd.Flags().StringVar(&agent, "agent", "", "the agent's `NAME`")
-	_ = cmd.MarkFlagRequired("agent")
+	cmd.Flags().StringVar(&agent, "agent", workspace.MainAgent, "the agent's `NAME`; the main agent can delegate to all the others")
 	_ = cmd.RegisterFlagCompletionFunc("agent", a.completeAgents)
 	flags.register(a, cmd)
 	return cmd
@@ -72,9 +70,9 @@ func (a *app) startTurn(ctx context.Context, flags turnFlags, req workflow.Reque
 		ctx, stop = serverContext(ctx)
 		defer stop()
 	}
-	req.FromPerson, req.Foreground, req.Client, req.Labels = true, !a.worker, cliClient, flags.labels
+	req.FromPerson, req.Foreground, req.Client, req.Labels = true, !a.worker, terminal.Client, flags.labels
 
-	return a.withService(ctx, nil, func(svc *service.Service) error {
+	return a.withPerson(ctx, &terminal.Screen{}, func(svc *service.Service, person *terminal.Person) error {
 		task, err := svc.Engine.Submit(ctx, req)
 		if refusal, ok := errors.AsType[*workflow.Refusal](err); ok && a.json {
 			_ = display.JSON(os.Stdout, mcpserver.Outcome{Kind: workflow.Kind(refusal.Reason), Message: refusal.Message})
@@ -89,15 +87,10 @@ func (a *app) startTurn(ctx context.Context, flags turnFlags, req workflow.Reque
 		}
 
 		note("%s: session %s, task %s", task.Agent, task.SessionID, task.ID)
-		settled, err := follow(ctx, svc, task.ID)
-		if ctx.Err() != nil && !settled.Settled() {
-			note("cancelling")
-			settled, err = svc.Engine.Cancel(context.WithoutCancel(ctx), task.ID, cliClient)
-		}
-		if err != nil {
+		if task, err = person.Run(ctx, task.ID); err != nil {
 			return err
 		}
-		return a.reportTurn(ctx, settled)
+		return a.reportTurn(ctx, person.Screen, task)
 	})
 }
 

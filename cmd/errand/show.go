@@ -1,10 +1,11 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -18,31 +19,48 @@ func (a *app) showCommand() *cobra.Command {
 		Short: "Print the timeline of a task or a session",
 		Args:  cobra.ExactArgs(1), ValidArgsFunction: a.completeIDs(taskID, sessionID),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			ctx, id := cmd.Context(), args[0]
-			return withJournal(ctx, func(journal *store.Store) error {
-				session := id
-				if task, err := journal.Task(ctx, id); err == nil {
-					session = task.SessionID
-				} else if !errors.Is(err, store.ErrNotFound) {
+			return withJournal(cmd.Context(), func(journal *store.Store) error {
+				timeline, err := readTimeline(cmd.Context(), journal, args[0])
+				switch {
+				case errors.Is(err, store.ErrNotFound):
+					return fmt.Errorf("the journal has no task or session %.80q; `errand tasks` lists both ids", args[0])
+				case err != nil:
 					return err
+				case a.json:
+					return display.JSON(os.Stdout, timeline)
 				}
-				turns, err := journal.Session(ctx, session)
-				if errors.Is(err, store.ErrNotFound) {
-					return fmt.Errorf("the journal has no task or session %.80q; `errand tasks` lists both ids", id)
-				}
-				if err != nil {
-					return err
-				}
-				turns = slices.DeleteFunc(turns, func(turn store.Turn) bool { return id != session && id != turn.Task.ID })
-				last := &turns[len(turns)-1]
-				last.Task = withLiveOwner(journal, last.Task)
-				if a.json {
-					return display.JSON(os.Stdout, display.NewTimeline(turns))
-				}
-				return display.NewTimeline(turns).Write(os.Stdout)
+				return timeline.Write(os.Stdout)
 			})
 		},
 	}
 	a.jsonFlag(cmd)
 	return cmd
+}
+
+func readTimeline(ctx context.Context, journal *store.Store, id string) (*display.Timeline, error) {
+	task, err := journal.Task(ctx, id)
+	if err != nil && !errors.Is(err, store.ErrNotFound) {
+		return nil, err
+	}
+	session, err := journal.Session(ctx, cmp.Or(task.SessionID, id))
+	if err != nil {
+		return nil, err
+	}
+	turns, err := journal.Turns(ctx, session.ID)
+	if err != nil {
+		return nil, err
+	}
+	timeline := display.NewTimeline(session)
+	for _, turn := range turns {
+		if id != session.ID && id != turn.Task.ID {
+			continue
+		}
+		subtree, err := journal.Subtree(ctx, turn.Task.ID)
+		if err != nil {
+			return nil, err
+		}
+		turn.Task = withLiveOwner(journal, turn.Task)
+		timeline.Add(turn, subtree)
+	}
+	return timeline, nil
 }

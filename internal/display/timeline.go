@@ -13,10 +13,11 @@ import (
 
 // Timeline is what happened in some turns of one session.
 type Timeline struct {
-	AgentID   string         `json:"agentId"`
-	Name      string         `json:"name"`
-	Workspace string         `json:"workspace"`
-	Tasks     []TaskTimeline `json:"tasks"`
+	AgentID    string         `json:"agentId"`
+	Name       string         `json:"name"`
+	Workspace  string         `json:"workspace"`
+	ForkedFrom string         `json:"forkedFrom,omitempty"`
+	Tasks      []TaskTimeline `json:"tasks"`
 }
 
 // TaskTimeline is one turn.
@@ -25,12 +26,15 @@ type TaskTimeline struct {
 	Status        store.Status `json:"status"`
 	StatusMessage string       `json:"statusMessage"`
 	Moments       []Moment     `json:"timeline"`
+	// Tree is set if the turn delegated.
+	Tree *Branch `json:"tree,omitempty"`
 }
 
 // Moment is one entry of a timeline.
 type Moment struct {
 	At time.Time `json:"at"`
-	// Type is input, step, dispatch, resolution, answer, error, cancelled or an event's name.
+	// Type is input, step, dispatch, summary, correction, approval, resolution,
+	// answer, error, cancelled or an event's name.
 	Type string `json:"type"`
 	// Title says in a line what happened, and Text holds what was said.
 	Title      string      `json:"title,omitempty"`
@@ -42,16 +46,18 @@ type Moment struct {
 	State      store.State `json:"state,omitempty"`
 }
 
-// NewTimeline orders the rows of one or more turns.
-func NewTimeline(turns []store.Turn) Timeline {
-	first := turns[0].Task
-	timeline := Timeline{AgentID: first.SessionID, Name: first.Agent, Workspace: first.Workspace}
-	for _, turn := range turns {
-		timeline.Tasks = append(timeline.Tasks, TaskTimeline{
-			TaskID: turn.Task.ID, Status: turn.Task.Status, StatusMessage: workflow.StatusMessage(turn.Task), Moments: moments(turn),
-		})
+// NewTimeline returns a session's timeline, with no turn in it yet.
+func NewTimeline(session store.Session) *Timeline {
+	return &Timeline{AgentID: session.ID, Name: session.Agent, Workspace: session.Workspace, ForkedFrom: session.ForkOf, Tasks: []TaskTimeline{}}
+}
+
+// Add orders a turn's rows. subtree is its task and that task's descendants.
+func (t *Timeline) Add(turn store.Turn, subtree []store.Task) {
+	task := TaskTimeline{TaskID: turn.Task.ID, Status: turn.Task.Status, StatusMessage: workflow.StatusMessage(turn.Task), Moments: moments(turn)}
+	if len(subtree) > 1 {
+		task.Tree = new(NewTree(subtree))
 	}
-	return timeline
+	t.Tasks = append(t.Tasks, task)
 }
 
 func moments(turn store.Turn) []Moment {
@@ -69,7 +75,7 @@ func moments(turn store.Turn) []Moment {
 		all = append(all, Moment{At: task.FinishedAt, Type: string(task.Status)})
 	}
 
-	asides := resolutions(turn)
+	asides := decisions(turn)
 	for _, event := range turn.Events {
 		asides = append(asides, Moment{At: event.At, Type: event.Name, Title: event.Detail})
 	}
@@ -83,10 +89,19 @@ func moments(turn store.Turn) []Moment {
 	return all
 }
 
-// stepMoments is a step, followed by the attempts of its calls.
+// stepMoments is a step, followed by what came of it.
 func stepMoments(turn store.Turn, step store.Step) []Moment {
 	all := []Moment{{At: step.StartedAt, Type: "step", Title: fmt.Sprintf("%d, %s, %s, tokens %d in (%d cached) %d out",
 		step.Number, step.Model, step.Duration, step.Usage.Input, step.Usage.Cached, step.Usage.Output)}}
+	for i, message := range turn.Messages[1:] {
+		switch before := turn.Messages[i]; {
+		case message.Role == store.Summary && message.Step == step.Number:
+			all = append(all, Moment{At: step.StartedAt.Add(step.Duration), Type: "summary", Text: message.Text})
+		case message.Role == store.User && before.Step == step.Number:
+			all[0].Text = before.Text
+			all = append(all, Moment{At: step.StartedAt.Add(step.Duration), Type: "correction", Text: message.Text})
+		}
+	}
 	for _, call := range turn.Calls {
 		reply := turn.Messages[call.MessageSeq]
 		if reply.Step != step.Number {
@@ -120,9 +135,13 @@ func dispatchMoment(call store.Call, attempt store.Dispatch) Moment {
 	return m
 }
 
-func resolutions(turn store.Turn) []Moment {
+// decisions is what people said about the turn's calls.
+func decisions(turn store.Turn) []Moment {
 	var all []Moment
 	for _, call := range turn.Calls {
+		if a := call.Attempts[0].Approval; a.Decision != "" {
+			all = append(all, Moment{At: a.At, Type: "approval", Title: fmt.Sprintf("%s by %s, via %s", a.Decision, a.By, a.Via), DispatchID: call.DispatchID})
+		}
 		if r := call.Last().Resolution; r.Verdict != "" {
 			all = append(all, Moment{At: r.At, Type: "resolution", Title: fmt.Sprintf("%s, says %s", r.Verdict, r.By), Text: r.Result, DispatchID: call.DispatchID})
 		}
@@ -131,10 +150,13 @@ func resolutions(turn store.Turn) []Moment {
 }
 
 // Write prints the timeline, with arguments and results shortened to a line.
-func (t Timeline) Write(w io.Writer) error {
+func (t *Timeline) Write(w io.Writer) error {
 	const indent = "          "
 	var out strings.Builder
 	fmt.Fprintf(&out, "%s  %s  %s\n", t.AgentID, Line(t.Name, maxCell), Line(t.Workspace, maxCell))
+	if t.ForkedFrom != "" {
+		fmt.Fprintf(&out, "forked from %s\n", t.ForkedFrom)
+	}
 	for _, task := range t.Tasks {
 		fmt.Fprintf(&out, "\n%s  %s  %s\n", task.TaskID, task.Moments[0].At.Local().Format(time.DateOnly), Line(task.StatusMessage, maxCell))
 		for _, m := range task.Moments {
@@ -150,6 +172,9 @@ func (t Timeline) Write(w io.Writer) error {
 			for line := range strings.Lines(body) {
 				fmt.Fprintf(&out, "%s  %s\n", indent, strings.TrimSuffix(line, "\n"))
 			}
+		}
+		if task.Tree != nil {
+			task.Tree.draw(&out, "\n", "")
 		}
 	}
 	_, err := io.WriteString(w, out.String())

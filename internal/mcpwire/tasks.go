@@ -136,6 +136,9 @@ func addMethod[R mcp.Result](server *mcp.Server, t *Tasks, method string, serve 
 			message := fmt.Sprintf("unknown task %.80q; give the taskId of a handle that this server returned", p.TaskID)
 			return none, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: message}
 		}
+		if coded, ok := errors.AsType[*jsonrpc.Error](err); ok {
+			return none, coded
+		}
 		if err != nil {
 			return none, InternalError(err)
 		}

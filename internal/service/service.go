@@ -9,9 +9,7 @@ import (
 	"time"
 
 	"errand/internal/children"
-	"errand/internal/secret"
 	"errand/internal/workspace"
-	"errand/mcpserver"
 	"errand/providers"
 	"errand/store"
 	"errand/workflow"
@@ -29,6 +27,7 @@ type Options struct {
 	Scheduler    *workflow.Scheduler
 	ResumeWindow time.Duration
 	Adoption     workflow.Adoption
+	Observer     workflow.Observer
 
 	Version string
 	Log     *slog.Logger
@@ -58,7 +57,7 @@ func Start(ctx context.Context, journal *store.Store, opts Options) (*Service, e
 	s := &Service{Dir: opts.Dir, Files: files, pool: opts.Children()}
 	s.Engine, err = workflow.New(ctx, workflow.Options{
 		Store: journal, Workspace: opts.Dir, Agents: s, Provider: providers.New(),
-		LookupEnv: os.LookupEnv, OSUser: OSUser(), Log: opts.Log,
+		LookupEnv: opts.lookupEnv, Observer: opts.Observer, OSUser: OSUser(), Log: opts.Log,
 		Scheduler: opts.Scheduler, ResumeWindow: opts.ResumeWindow, Adoption: opts.Adoption,
 	})
 	if err != nil {
@@ -72,30 +71,4 @@ func Start(ctx context.Context, journal *store.Store, opts Options) (*Service, e
 func (s *Service) Close() {
 	s.Engine.Close()
 	s.pool.Close()
-}
-
-// Agent implements [workflow.Agents].
-func (s *Service) Agent(name string) (*workflow.Agent, error) {
-	agent, err := s.Files.Load().Agent(name)
-	if err != nil {
-		return nil, err
-	}
-	return &workflow.Agent{
-		Name: agent.Name, Subagent: agent.Subagent, Exclusive: agent.Exclusive,
-		Model: agent.Model, Instructions: agent.Instructions, MaxTurns: agent.MaxTurns, Timeout: agent.Timeout,
-		Definition: agent.Definition(), Variables: agent.Variables(),
-		Mask:    secret.NewMasker(agent.Secrets(os.LookupEnv)...).Mask,
-		Servers: s.pool.Servers(agent),
-	}, nil
-}
-
-// Catalog lists the agents that parents may spawn.
-func (s *Service) Catalog() []mcpserver.Entry {
-	var entries []mcpserver.Entry
-	for _, agent := range s.Files.Load().Agents {
-		if agent.Subagent {
-			entries = append(entries, mcpserver.Entry{Name: agent.Name, Description: agent.Description})
-		}
-	}
-	return entries
 }

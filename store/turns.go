@@ -2,8 +2,8 @@ package store
 
 import "context"
 
-// Session returns every turn of a session, oldest first, or [ErrNotFound].
-func (s *Store) Session(ctx context.Context, id string) ([]Turn, error) {
+// Turns returns a session's own turns, oldest first.
+func (s *Store) Turns(ctx context.Context, id string) ([]Turn, error) {
 	var turns []Turn
 	err := s.snapshot(ctx, func(q querier) error {
 		tasks, err := list(ctx, q, taskFields, selectTask+`WHERE t.session_id = ? ORDER BY t.seq`, id)
@@ -11,7 +11,10 @@ func (s *Store) Session(ctx context.Context, id string) ([]Turn, error) {
 			return err
 		}
 		if len(tasks) == 0 {
-			return ErrNotFound
+			return nil
+		}
+		if err := addAwaiting(ctx, q, &tasks[len(tasks)-1]); err != nil {
+			return err
 		}
 		messages, err := byTask(ctx, q, messageFields, selectMessages, id)
 		if err != nil {
@@ -67,12 +70,12 @@ func mergeAttempts(rows []Call) []Call {
 }
 
 const selectMessages = `
-	SELECT t.id, m.seq, m.step, m.text, m.raw, m.replay_key
+	SELECT t.id, m.seq, m.role, m.step, m.covers, m.text, m.raw, m.replay_key
 	FROM tasks t JOIN messages m ON m.task_id = t.id
 	WHERE t.session_id = ? ORDER BY t.seq, m.seq`
 
 func messageFields(m *Message) []any {
-	return []any{&m.Seq, nullable(&m.Step), &m.Text, nullable(&m.Raw), nullable(&m.ReplayKey)}
+	return []any{&m.Seq, &m.Role, nullable(&m.Step), nullable(&m.Covers), &m.Text, nullable(&m.Raw), nullable(&m.ReplayKey)}
 }
 
 const selectSteps = `
@@ -90,9 +93,9 @@ func stepFields(s *Step) []any {
 
 const callColumns = `
 	c.id, c.message_seq, c.position, c.call_id, c.name, c.arguments, c.server, c.tool,
-	c.server_digest, c.granted, c.retry_safe, c.planned_at,
+	c.server_digest, c.granted, c.retry_safe, c.ask, c.planned_at,
 	d.dispatch_id, d.attempt, d.state, d.blocking, d.handle, d.result, d.images, d.dispatched_at, d.finished_at,
-	d.resolution, d.resolved_result, d.resolved_by, d.resolved_at`
+	d.approval, d.decided_by, d.decided_via, d.decided_at, d.resolution, d.resolved_result, d.resolved_by, d.resolved_at`
 
 const selectCalls = `
 	SELECT t.id,` + callColumns + `
@@ -104,9 +107,10 @@ func callFields(c *Call) []any {
 	d := &c.Attempts[0]
 	return []any{
 		&c.DispatchID, &c.MessageSeq, &c.Position, &c.CallID, &c.Name, &c.Arguments, &c.Server, &c.Tool,
-		&c.ServerDigest, &c.Granted, &c.RetrySafe, asTime(&c.PlannedAt),
+		&c.ServerDigest, &c.Granted, &c.RetrySafe, &c.Ask, asTime(&c.PlannedAt),
 		&d.ID, &d.Attempt, &d.State, &d.Blocking, nullable(&d.Handle), nullable(&d.Result), nullable(&d.Images),
 		asTime(&d.DispatchedAt), asTime(&d.FinishedAt),
+		nullable(&d.Approval.Decision), nullable(&d.Approval.By), nullable(&d.Approval.Via), asTime(&d.Approval.At),
 		nullable(&d.Resolution.Verdict), nullable(&d.Resolution.Result), nullable(&d.Resolution.By), asTime(&d.Resolution.At),
 	}
 }

@@ -1,0 +1,62 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"errand/internal/display"
+	"errand/internal/process"
+	"errand/internal/service"
+	"errand/internal/terminal"
+	"errand/mcpserver"
+	"errand/store"
+	"errand/workflow"
+)
+
+// withPerson is withService for the commands that follow a turn.
+func (a *app) withPerson(ctx context.Context, screen *terminal.Screen, use func(*service.Service, *terminal.Person) error) error {
+	a.service.Observer = screen
+	return a.withService(ctx, nil, func(svc *service.Service) error {
+		person := &terminal.Person{Engine: svc.Engine, Screen: screen, OSUser: service.OSUser()}
+		if terminal.Interactive() && !process.InsideChild() {
+			person.Keyboard = terminal.NewKeyboard()
+		}
+		return use(svc, person)
+	})
+}
+
+// reportTurn prints where a turn stands, and fails unless it has an answer.
+func (a *app) reportTurn(ctx context.Context, screen *terminal.Screen, task store.Task) error {
+	if !task.Settled() {
+		return a.reportWaiting(task)
+	}
+	var err error
+	if a.json {
+		err = display.JSON(os.Stdout, mcpserver.OutcomeOf(task))
+	} else if err = screen.Outcome(task); workflow.Kind(task.ErrorKind).Resumable() {
+		note("To continue: errand send %s MESSAGE", task.SessionID)
+	}
+	switch {
+	case err != nil || task.Status == store.Completed && task.ErrorKind == "":
+		return err
+	case ctx.Err() != nil:
+		return exitInterrupted
+	}
+	return exitFailure
+}
+
+// reportWaiting prints the ids of the calls that a task was left waiting on.
+func (a *app) reportWaiting(task store.Task) error {
+	for _, call := range task.Awaiting {
+		note("%s\nA person can run `errand approve %[2]s` or `errand deny %[2]s`.", display.Request(call), call.DispatchID)
+		if !a.json {
+			fmt.Println(call.DispatchID)
+		}
+	}
+	note("The task waits. After the decision: errand wait %s", task.ID)
+	if a.json {
+		_ = display.JSON(os.Stdout, mcpserver.OutcomeOf(task)) // the exit code says the main thing
+	}
+	return exitWaiting
+}

@@ -1,0 +1,91 @@
+package terminal
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+
+	"errand/internal/display"
+	"errand/store"
+	"errand/workflow"
+)
+
+// Screen shows turns as they run. It is a [workflow.Observer].
+type Screen struct {
+	// Stream prints a root's replies on stdout as they arrive, and of its
+	// activities only the notable ones.
+	Stream bool
+
+	mu sync.Mutex
+	// reply is what has been streamed since the last activity.
+	reply   strings.Builder
+	midLine bool
+}
+
+// Note prints a line on stderr.
+func (s *Screen) Note(format string, args ...any) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.endLine()
+	fmt.Fprintln(os.Stderr, display.Text(fmt.Sprintf(format, args...)))
+}
+
+// endLine needs s.mu.
+func (s *Screen) endLine() {
+	if s.midLine {
+		fmt.Println()
+		s.midLine = false
+	}
+}
+
+// Activity shows what a descendant is doing, or a root that is being streamed.
+// Any other root is shown from the journal, since it may run in another process.
+func (s *Screen) Activity(task store.Task, activity string) {
+	switch {
+	case workflow.Routine(activity):
+	case task.ParentID != "":
+		s.Note("  %s%s: %s", strings.Repeat("  ", task.Depth), display.Line(task.Agent, 64), display.Line(activity, 400))
+	case s.Stream:
+		s.Note("  %s", display.Line(activity, 400))
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.reply.Reset()
+	}
+}
+
+// Text streams a root's reply.
+func (s *Screen) Text(task store.Task, delta string) {
+	if !s.Stream || task.ParentID != "" || delta == "" {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.reply.WriteString(delta)
+	fmt.Print(display.Text(delta))
+	s.midLine = !strings.HasSuffix(delta, "\n")
+}
+
+// Outcome prints how a turn ended: an answer on stdout, unless it has just been
+// streamed, and anything else on stderr.
+func (s *Screen) Outcome(task store.Task) error {
+	s.mu.Lock()
+	s.endLine()
+	streamed := s.reply.Len() > 0 && strings.HasSuffix(strings.TrimSpace(s.reply.String()), strings.TrimSpace(task.Answer))
+	s.reply.Reset()
+	s.mu.Unlock()
+
+	switch {
+	case task.ErrorKind != "":
+		s.Note("%s: %s", task.ErrorKind, task.ErrorMessage)
+	case task.Status == store.Cancelled:
+		s.Note("cancelled")
+	case task.Output != "" && !streamed:
+		_, err := fmt.Println(display.Text(task.Output))
+		return err
+	case task.Settled() && !streamed:
+		_, err := fmt.Println(strings.TrimSuffix(display.Text(task.Answer), "\n"))
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,58 @@
+package mcpserver
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"errand/internal/mcpwire"
+	"errand/store"
+)
+
+// inputRequests asks about each call that a task awaits. A key is the call's
+// dispatch id, so it outlives a restart and is never used again.
+func inputRequests(task store.Task) map[string]mcpwire.InputRequest {
+	requests := map[string]mcpwire.InputRequest{}
+	for _, call := range task.Awaiting {
+		requests[call.DispatchID] = mcpwire.InputRequest{Method: "elicitation/create", Params: &mcp.ElicitParams{
+			Mode:            "form",
+			Message:         fmt.Sprintf("May the agent %s call %s/%s with these arguments?\n\n%s", call.Agent, call.Server, call.Tool, call.Arguments),
+			RequestedSchema: json.RawMessage(`{"type":"object","properties":{}}`),
+		}}
+	}
+	return requests
+}
+
+var decisions = map[string]store.Decision{"accept": store.Approved, "decline": store.Denied, "cancel": store.Denied}
+
+// Update applies a person's answers, all or none of those that are outstanding.
+func (b backend) Update(ctx context.Context, id string, responses map[string]json.RawMessage, client string) error {
+	task, err := b.engine.Task(ctx, id)
+	if err != nil {
+		return wireError(err)
+	}
+	decided := map[string]store.Decision{}
+	for _, call := range task.Awaiting {
+		raw, answered := responses[call.DispatchID]
+		if !answered {
+			continue
+		}
+		var response mcp.ElicitResult
+		if json.Unmarshal(raw, &response) != nil || decisions[response.Action] == "" {
+			return &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: "the response to " + call.DispatchID + " needs an action: accept, decline or cancel"}
+		}
+		decided[call.DispatchID] = decisions[response.Action]
+	}
+	for dispatchID, decision := range decided {
+		approval := store.Approval{Decision: decision, By: client, Via: "tasks/update", At: time.Now()}
+		if err := b.engine.Decide(ctx, id, dispatchID, approval, ""); err != nil && !errors.Is(err, store.ErrNotAwaiting) {
+			return wireError(err)
+		}
+	}
+	return nil
+}

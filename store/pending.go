@@ -1,0 +1,115 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+)
+
+// Pending is a call that needs a person. Its one attempt is the one that waits.
+type Pending struct {
+	Call
+	TaskID, RootID, SessionID, Agent, Workspace string
+	TaskSeq                                     int64
+}
+
+// The CROSS JOINs make SQLite start from the few dispatches that qualify.
+const selectPending = `
+	SELECT t.id, t.root_id, s.id, s.agent, w.path, t.seq,` + callColumns + `
+	FROM tool_dispatches d CROSS JOIN tool_calls c CROSS JOIN tasks t CROSS JOIN sessions s CROSS JOIN workspaces w
+	WHERE c.id = d.dispatch_id AND t.id = c.task_id AND s.id = t.session_id AND w.id = t.workspace_id `
+
+const (
+	isAwaiting  = ` AND d.state = 'awaiting_approval' AND t.cancel_requested_at IS NULL `
+	oldestFirst = ` ORDER BY t.seq, c.message_seq, c.position`
+)
+
+func pendingFields(p *Pending) []any {
+	return append([]any{&p.TaskID, &p.RootID, &p.SessionID, &p.Agent, &p.Workspace, &p.TaskSeq}, callFields(&p.Call)...)
+}
+
+func (s *Store) pending(ctx context.Context, query string, args ...any) ([]Pending, error) {
+	calls, err := list(ctx, s.readers, pendingFields, query+oldestFirst, args...)
+	return calls, s.explain(err)
+}
+
+// Blockers lists the calls that stop a session until a person resolves them, in
+// one workspace or, if that is empty, in all.
+func (s *Store) Blockers(ctx context.Context, workspace string) ([]Pending, error) {
+	return s.pending(ctx, selectPending+`AND d.blocking AND ? IN ('', w.path)`, workspace)
+}
+
+// BlockersOf lists those of a session and of the sessions that it delegated to.
+func (s *Store) BlockersOf(ctx context.Context, sessionID string) ([]Pending, error) {
+	return s.pending(ctx, withFamily+selectPending+`AND d.blocking AND s.id IN (SELECT id FROM family)`, sessionID)
+}
+
+// Approvals lists the calls that await approval, in one workspace or, if that
+// is empty, in all.
+func (s *Store) Approvals(ctx context.Context, workspace string) ([]Pending, error) {
+	return s.pending(ctx, selectPending+isAwaiting+`AND ? IN ('', w.path)`, workspace)
+}
+
+// addAwaiting derives InputRequired.
+func addAwaiting(ctx context.Context, q querier, task *Task) (err error) {
+	if !task.Parked {
+		return nil
+	}
+	task.Awaiting, err = list(ctx, q, pendingFields, selectPending+isAwaiting+`AND ? IN (t.id, t.root_id)`+oldestFirst, task.ID)
+	if len(task.Awaiting) > 0 {
+		task.Status = InputRequired
+	}
+	return err
+}
+
+// pendingByID reads a call with its first attempt.
+func (w *writer) pendingByID(dispatchID string) (call Pending, err error) {
+	err = w.get(selectPending+`AND d.dispatch_id = ? AND d.attempt = 1`, []any{dispatchID}, pendingFields(&call)...)
+	return call, err
+}
+
+// Decide records a person's answer to a call that awaits approval, and wakes
+// its task. An approved call is planned again; a denied one is not sent, and the
+// model reads the reason. It refuses with [ErrNotFound] or [ErrNotAwaiting].
+func (s *Store) Decide(dispatchID string, a Approval, reason string) (call Pending, err error) {
+	state, result, finished := Planned, sql.NullString{}, sql.NullString{}
+	if a.Decision != Approved {
+		state, result, finished = NotSent, sql.NullString{String: "a person denied it", Valid: true}, stamp(a.At)
+		if reason != "" {
+			result.String += ": " + reason
+		}
+	}
+	err = s.write(func(w *writer) (err error) {
+		if call, err = w.pendingByID(dispatchID); err != nil {
+			return err
+		}
+		err = w.guard(ErrNotAwaiting, `
+			UPDATE tool_dispatches
+			SET state = ?, result = ?, finished_at = ?, approval = ?, decided_by = ?, decided_via = ?, decided_at = ?
+			WHERE dispatch_id = ? AND state = 'awaiting_approval'
+				AND (SELECT cancel_requested_at FROM tasks WHERE id = ?) IS NULL`,
+			state, result, finished, a.Decision, a.By, a.Via, stamp(a.At), dispatchID, call.TaskID)
+		if err != nil {
+			return err
+		}
+		_, err = w.exec(`UPDATE tasks SET parked = FALSE, updated_at = ? WHERE id = ?`, stamp(a.At), call.TaskID)
+		return err
+	})
+	return call, err
+}
+
+// Resolve records what became of a blocking dispatch, which stays ambiguous and
+// stops blocking. It refuses with [ErrNotFound] or [ErrNotBlocking]: a
+// resolution is given once, since the model may already have read it.
+func (s *Store) Resolve(dispatchID string, r Resolution) (call Pending, err error) {
+	err = s.write(func(w *writer) (err error) {
+		if call, err = w.pendingByID(dispatchID); err != nil {
+			return err
+		}
+		return w.guard(ErrNotBlocking, `
+			UPDATE tool_dispatches
+			SET blocking = FALSE, resolution = ?, resolved_result = ?, resolved_by = ?, resolved_at = ?
+			WHERE dispatch_id = ? AND blocking`,
+			r.Verdict, orNull(r.Result), r.By, stamp(r.At), dispatchID)
+	})
+	return call, err
+}

@@ -1,0 +1,79 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"math"
+	"slices"
+)
+
+// withFamily names the session ?1 and those that it delegated to, at any depth.
+const withFamily = `
+	WITH RECURSIVE family (id) AS (
+		SELECT ?1 UNION ALL SELECT s.id FROM sessions s JOIN family f ON s.parent_id = f.id) `
+
+// Session returns a session, or [ErrNotFound].
+func (s *Store) Session(ctx context.Context, id string) (Session, error) {
+	fields := func(s *Session) []any {
+		return []any{
+			&s.ID, &s.Agent, &s.Workspace, nullable(&s.ParentID), &s.Depth,
+			nullable(&s.ForkOf), nullable(&s.ForkBefore), asTime(&s.CreatedAt),
+		}
+	}
+	session, err := one(ctx, s.readers, fields, `
+		SELECT s.id, s.agent, w.path, s.parent_id, s.depth, s.fork_of, s.fork_before, s.created_at
+		FROM sessions s JOIN workspaces w ON w.id = s.workspace_id WHERE s.id = ?`, id)
+	return session, s.explain(err)
+}
+
+// Conversation returns the turns that a session took over as a fork, and then
+// its own.
+func (s *Store) Conversation(ctx context.Context, id string) ([]Turn, error) {
+	var all []Turn
+	for before := int64(math.MaxInt64); id != ""; {
+		session, err := s.Session(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		turns, err := s.Turns(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		all = append(slices.DeleteFunc(turns, func(turn Turn) bool { return turn.Task.Seq >= before }), all...)
+		id, before = session.ForkOf, session.ForkBefore
+	}
+	return all, nil
+}
+
+// Fork records a session that has no task yet and starts from another's history.
+func (s *Store) Fork(fork Session) error {
+	return s.write(func(w *writer) error {
+		var found string
+		if err := w.get(`SELECT id FROM sessions WHERE id = ?`, []any{fork.ForkOf}, &found); err != nil {
+			return err
+		}
+		return w.putSession(fork)
+	})
+}
+
+func (w *writer) putSession(s Session) error {
+	workspace, err := w.workspaceID(s.Workspace)
+	if err != nil {
+		return err
+	}
+	_, err = w.exec(`
+		INSERT INTO sessions (id, workspace_id, agent, created_at, parent_id, depth, fork_of, fork_before)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?)`,
+		s.ID, workspace, s.Agent, stamp(s.CreatedAt), orNull(s.ParentID), s.Depth, orNull(s.ForkOf), orNull(s.ForkBefore))
+	return err
+}
+
+const workspaceByPath = `(SELECT id FROM workspaces WHERE path = ?)`
+
+func (w *writer) workspaceID(path string) (id int64, err error) {
+	err = w.get(`SELECT id FROM workspaces WHERE path = ?`, []any{path}, &id)
+	if errors.Is(err, ErrNotFound) {
+		err = w.get(`INSERT INTO workspaces (path) VALUES (?) RETURNING id`, []any{path}, &id)
+	}
+	return id, err
+}

@@ -1,0 +1,52 @@
+package workflow
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"errand/store"
+)
+
+// consult parks the task until a person has decided on a call.
+func (t *turn) consult(call *store.Call) error {
+	attempt := call.Last()
+	attempt.State = store.AwaitingApproval
+	t.engine.tend(t.Task.RootID)
+	return t.park("waiting for approval of "+toolName(call), []store.Dispatch{attempt}, store.Park{})
+}
+
+// Decide records a person's answer to one of the calls that a task is awaiting,
+// and has the turn carried on. reason goes to the model with a denial. It
+// returns [store.ErrNotAwaiting] for any other dispatch.
+func (e *Engine) Decide(ctx context.Context, taskID, dispatchID string, approval store.Approval, reason string) error {
+	task, err := e.Task(ctx, taskID)
+	if err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(task.Awaiting, func(p store.Pending) bool { return p.DispatchID == dispatchID }) {
+		return store.ErrNotAwaiting
+	}
+	_, err = e.journal.Decide(dispatchID, approval, reason)
+	signal(e.wake)
+	e.watchers.notify(task.ID, task.RootID)
+	return err
+}
+
+// Leave lets a foreground command go without ending its task, which any server
+// may then carry on. It returns the task once nothing in its tree is running.
+func (e *Engine) Leave(ctx context.Context, id string) (store.Task, error) {
+	for {
+		tree, err := e.journal.Subtree(ctx, id)
+		if len(tree) == 0 {
+			return store.Task{}, cmp.Or(err, error(store.ErrNotFound))
+		}
+		if !slices.ContainsFunc(tree, func(t store.Task) bool { return !t.Parked && !t.Settled() }) {
+			return tree[0], e.journal.Background(id)
+		}
+		if e.stopping() {
+			return tree[0], context.Cause(e.life)
+		}
+		sleep(ctx, pollInterval/4)
+	}
+}

@@ -1,0 +1,166 @@
+package workflow
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"errand/providers"
+	"errand/store"
+)
+
+// Delegation looks like two tools of a server that no definition can name.
+const (
+	delegationServer = "errand:agents"
+	spawnAgent       = "spawn_agent"
+	sendInput        = "send_input"
+)
+
+func (a *Agent) grant(server, tool string) Grant {
+	if server == delegationServer {
+		return Grant{Allowed: len(a.Delegates) > 0}
+	}
+	return a.Servers.Grant(server, tool)
+}
+
+func (t *turn) lookup(name string) (server, tool string, ok bool) {
+	if name == spawnAgent || name == sendInput {
+		return delegationServer, name, true
+	}
+	return t.toolbox.Lookup(name)
+}
+
+func (t *turn) delegationTools() []providers.Tool {
+	if len(t.agent.Delegates) == 0 || t.Task.Depth >= MaxDepth {
+		return nil
+	}
+	var names []string
+	var catalog strings.Builder
+	for _, d := range t.agent.Delegates {
+		names = append(names, d.Name)
+		fmt.Fprintf(&catalog, "\n- %s: %.1024s", d.Name, strings.Join(strings.Fields(d.Description), " "))
+	}
+	enum, _ := json.Marshal(names) // strings always encode
+	return []providers.Tool{{
+		Name:        spawnAgent,
+		Description: "Hand a task to another agent, and get its final answer. Calls made one after another in a reply run side by side. The agents:" + catalog.String(),
+		Schema: fmt.Appendf(nil, `{"type":"object","properties":{"name":{"type":"string","enum":%s},`+
+			`"task":{"type":"string","description":"The whole task. The agent sees nothing else."}},"required":["name","task"]}`, enum),
+	}, {
+		Name:        sendInput,
+		Description: "Continue the conversation with an agent that you spawned, and get its answer.",
+		Schema: json.RawMessage(`{"type":"object","properties":{"target":{"type":"string","description":"The agentId of an earlier result."},` +
+			`"message":{"type":"string"}},"required":["target","message"]}`),
+	}}
+}
+
+// delegate creates the children in the commit that parks their parent, so a
+// delegation is never in doubt and never made twice.
+func (t *turn) delegate(calls []*store.Call) error {
+	park := store.Park{TokenBudget: t.agent.TokenBudget}
+	var attempts []store.Dispatch
+	var names []string
+	for _, call := range calls {
+		var child store.Submission
+		err := t.engine.persist(func(ctx context.Context) (err error) {
+			child, err = t.child(ctx, call)
+			return err
+		})
+		if refusal, ok := errors.AsType[*Refusal](err); ok {
+			t.record(call, Answer{Outcome: NotSent, Text: refusal.Error()}, false)
+			continue
+		}
+		if err != nil {
+			return err
+		}
+		if slices.ContainsFunc(park.Children, func(other store.Submission) bool { return other.Task.SessionID == child.Task.SessionID }) {
+			break // a second message to one session waits for the first
+		}
+		attempt := call.Last()
+		attempt.State, attempt.Handle, attempt.DispatchedAt = store.Waiting, child.Task.ID, time.Now()
+		attempts, park.Children = append(attempts, attempt), append(park.Children, child)
+		if !slices.Contains(names, child.Task.Agent) {
+			names = append(names, child.Task.Agent)
+		}
+	}
+	if len(attempts) == 0 {
+		return nil
+	}
+	t.engine.tend(t.Task.RootID)
+	err := t.park("waiting for "+strings.Join(names, ", "), attempts, park)
+	if errors.Is(err, store.ErrSessionMoved) {
+		return nil // somebody else wrote to a child first, which the next try finds
+	}
+	return err
+}
+
+// child makes the task that a call asks for, or a [*Refusal].
+func (t *turn) child(ctx context.Context, call *store.Call) (store.Submission, error) {
+	var args struct{ Name, Task, Target, Message string }
+	if err := json.Unmarshal([]byte(call.Arguments), &args); err != nil {
+		return store.Submission{}, refuse(InvalidRequest, "every argument of %s is a string", call.Tool)
+	}
+	if t.Task.Depth >= MaxDepth {
+		return store.Submission{}, refuse(InvalidRequest, "delegation may go %d deep, which it has; do the work yourself", MaxDepth)
+	}
+	req := Request{Agent: args.Name, Input: args.Task, Foreground: t.Task.Foreground}
+	if call.Tool == sendInput {
+		session, err := t.engine.journal.Session(ctx, args.Target)
+		if err != nil && !errors.Is(err, store.ErrNotFound) {
+			return store.Submission{}, err
+		}
+		if session.ParentID != t.Task.SessionID {
+			return store.Submission{}, refuse(UnknownAgent, "%.80q is not an agent that you spawned; give the agentId of one of your own results", args.Target)
+		}
+		req.Agent, req.SessionID, req.Input = session.Agent, session.ID, args.Message
+	}
+	if !slices.ContainsFunc(t.agent.Delegates, func(d Delegate) bool { return d.Name == req.Agent }) {
+		return store.Submission{}, refuse(UnknownAgent, "you cannot delegate to %.80q; pick an agent that spawn_agent lists", req.Agent)
+	}
+	if err := req.validate(); err != nil {
+		return store.Submission{}, err
+	}
+	sub, err := t.engine.submission(ctx, req)
+	sub.ParentSession = t.Task.SessionID
+	sub.Task.ParentID, sub.Task.RootID, sub.Task.Depth = t.Task.ID, t.Task.RootID, t.Task.Depth+1
+	return sub, err
+}
+
+// collect stages a child's end as its call's result. A child's blocking
+// dispatch halts the parent too, which would otherwise just ask again.
+func (t *turn) collect(call *store.Call) error {
+	var child store.Task
+	var blockers []store.Pending
+	err := t.engine.persist(func(ctx context.Context) (err error) {
+		if child, err = t.engine.journal.Task(ctx, call.Last().Handle); err == nil {
+			blockers, err = t.engine.journal.BlockersOf(ctx, child.SessionID)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+
+	answer := Answer{Outcome: Failed}
+	switch {
+	case len(blockers) > 0 || child.ErrorKind == string(AmbiguousToolExecution):
+		answer.Text = string(AmbiguousToolExecution) + ": the agent stopped at a call that was sent and never answered. " +
+			"A person has since recorded what became of it, and the agent knows. Do not spawn the work again: continue this agent with send_input."
+		if len(blockers) > 0 {
+			t.halt = failure(AmbiguousToolExecution, "in a task delegated to %s, %s", blockers[0].Agent, blockedBy(&blockers[0].Call))
+		}
+	case child.ErrorKind != "":
+		answer.Text = fmt.Sprintf("%s: %s\nresumable: %t", child.ErrorKind, child.ErrorMessage, Kind(child.ErrorKind).Resumable())
+	case child.Status == store.Cancelled:
+		answer.Text = "cancelled: the agent's task was cancelled before it finished."
+	default:
+		answer = Answer{Outcome: Succeeded, Text: child.Answer}
+	}
+	answer.Text = "agentId: " + child.SessionID + "\n\n" + answer.Text // first, so that a cut spares it
+	t.record(call, answer, false)
+	return nil
+}

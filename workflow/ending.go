@@ -1,0 +1,103 @@
+package workflow
+
+import (
+	"fmt"
+
+	"errand/store"
+)
+
+// ending says how the turn must end, or nil if it goes on. Like [decide], of
+// which it is a part, it does no I/O.
+func ending(turn *store.Turn, f facts, callsOpen bool) *store.Settlement {
+	if turn.Task.CancelRequested {
+		return &store.Settlement{Status: store.Cancelled}
+	}
+	for i := range turn.Calls {
+		if call := &turn.Calls[i]; call.Last().Blocking {
+			return failure(AmbiguousToolExecution, "%s", blockedBy(call))
+		}
+	}
+	if reply := finalReply(turn); reply != nil {
+		output, err := f.output.parse(reply.Text)
+		switch {
+		case err == nil:
+			return &store.Settlement{Status: store.Completed, AnswerSeq: reply.Seq, Output: output}
+		case corrections(turn) >= maxCorrections || f.agent == nil || len(turn.Steps) >= f.agent.MaxTurns:
+			return failure(InvalidOutput, "the final answer does not fit output_schema: %v. Send a message to let the agent try again", err)
+		}
+	}
+	if f.halt != nil {
+		return f.halt
+	}
+	if call := repeated(turn); call != nil {
+		return failure(Stuck, "the model made the same call to %.80s and got the same result %d times in a row; send a message that tells it what to do instead", call.Name, maxRepeats)
+	}
+	switch {
+	case f.elapsed >= f.agent.Timeout:
+		return failure(TurnTimeout, "the turn used its timeout of %s; send a message to let it go on, or raise timeout in the agent's file", f.agent.Timeout)
+	case len(turn.Steps) >= f.agent.MaxTurns && !callsOpen:
+		return failure(TurnLimit, "the turn used its %d steps without a final answer; send a message to let it go on, or raise max_turns in the agent's file", f.agent.MaxTurns)
+	}
+	return nil
+}
+
+// finalReply is the turn's last message, if that is a reply without calls.
+func finalReply(turn *store.Turn) *store.Message {
+	last := &turn.Messages[len(turn.Messages)-1]
+	if last.Role != store.Assistant || len(turn.Calls) > 0 && turn.Calls[len(turn.Calls)-1].MessageSeq == last.Seq {
+		return nil
+	}
+	return last
+}
+
+func corrections(turn *store.Turn) (n int) {
+	for _, message := range turn.Messages[1:] {
+		if message.Role == store.User {
+			n++
+		}
+	}
+	return n
+}
+
+// repeated returns a call that has given the same result too often in a row.
+func repeated(turn *store.Turn) *store.Call {
+	run := 1
+	for i := 1; i < len(turn.Calls); i++ {
+		before, call := &turn.Calls[i-1], &turn.Calls[i]
+		was, is := before.Last(), call.Last()
+		if !is.State.Final() || call.Name != before.Name || call.Arguments != before.Arguments ||
+			is.State != was.State || is.Result != was.Result || is.Images != was.Images {
+			run = 0
+		}
+		if run++; run == maxRepeats {
+			return call
+		}
+	}
+	return nil
+}
+
+// overBudget is the end of a turn whose tokens are spent, with its last text.
+func overBudget(turn *store.Turn, budget store.Budget) *store.Settlement {
+	end := failure(BudgetExceeded, "%d tokens are spent, and the token_budget of %s is %d; send a message to go on with a fresh budget", budget.Spent, budget.Agent, budget.Limit)
+	for _, message := range turn.Messages {
+		if message.Role == store.Assistant && message.Text != "" {
+			end.AnswerSeq = message.Seq
+		}
+	}
+	if end.AnswerSeq > 0 {
+		end.ErrorMessage += ". The last text so far:\n" + cut(turn.Messages[end.AnswerSeq].Text, maxErrorBytes)
+	}
+	return end
+}
+
+func failure(kind Kind, format string, args ...any) *store.Settlement {
+	return &store.Settlement{Status: store.Completed, ErrorKind: string(kind), ErrorMessage: fmt.Sprintf(format, args...)}
+}
+
+// blockedBy tells a person how to free a session.
+func blockedBy(call *store.Call) string {
+	return fmt.Sprintf("%[1]s was sent and never answered (%[2]s), so it may or may not have taken effect. "+
+		"Find out which, then run `errand resolve %[3]s --executed` or `errand resolve %[3]s --not-executed`; "+
+		"after that the session can be continued",
+		toolName(call), cut(call.Last().Result, maxErrorBytes), call.DispatchID)
+}

@@ -1,0 +1,52 @@
+package workflow
+
+import (
+	"fmt"
+	"strings"
+
+	"errand/providers"
+)
+
+// Reasoning is bound to the model and to everything that came before it. So a
+// replay key has two parts: a digest of the model, the prompt and the tools,
+// and the place in the history since which those have not changed. Changing
+// them and changing them back gives a new key, as does a summary, and old
+// reasoning stays dropped.
+
+// freshKey is the key under which nothing in history is replayed raw.
+func freshKey(req providers.Request, history []entry) string {
+	parts := []string{string(req.Model.Wire), req.Model.BaseURL, req.Model.Name, req.System}
+	for _, tool := range req.Tools {
+		parts = append(parts, tool.Name, tool.Description, string(tool.Schema))
+	}
+	return fmt.Sprintf("%s/%d", digest(parts...), len(history))
+}
+
+// continuedKey is the last reply's key if that still holds, or else a fresh one.
+func continuedKey(req providers.Request, history []entry) string {
+	fresh := freshKey(req, history)
+	prefix, _, _ := strings.Cut(fresh, "/")
+	var last string
+	for _, e := range history[lastSummary(history)+1:] {
+		if e.Role == providers.RoleAssistant {
+			last = e.replayKey
+		}
+	}
+	if strings.HasPrefix(last, prefix+"/") {
+		return last
+	}
+	return fresh
+}
+
+// replay is the history as it is sent under a key.
+func replay(history []entry, key string) []providers.Message {
+	seen := visible(history)
+	messages := make([]providers.Message, len(seen))
+	for i, e := range seen {
+		messages[i] = e.Message
+		if e.replayKey != key {
+			messages[i].Raw = nil
+		}
+	}
+	return messages
+}

@@ -1,0 +1,91 @@
+package workflow
+
+import (
+	"context"
+	"errors"
+	"math"
+	"time"
+
+	"errand/store"
+)
+
+// session returns one of the workspace's sessions, or a [*Refusal].
+func (e *Engine) session(ctx context.Context, id string) (store.Session, error) {
+	session, err := e.journal.Session(ctx, id)
+	if errors.Is(err, store.ErrNotFound) || err == nil && session.Workspace != e.workspace {
+		err = unknownSession(id)
+	}
+	return session, err
+}
+
+func unknownSession(id string) error {
+	return refuse(UnknownAgent, "this workspace has no session %.80q; give the agentId of an earlier result, which starts with agent_", id)
+}
+
+// resumable returns the id of a session's latest task if it may be continued,
+// or else a [*Refusal].
+func (e *Engine) resumable(ctx context.Context, sessionID string) (latestID string, _ error) {
+	latest, err := e.journal.LatestTask(ctx, sessionID)
+	switch {
+	case errors.Is(err, store.ErrNotFound):
+		return "", nil // a new fork
+	case err != nil:
+		return "", err
+	case !latest.Settled():
+		return "", refuse(AgentBusy, "the session's last turn, %s, has not settled; wait for it or cancel it", latest.ID)
+	}
+	if err := e.unblocked(ctx, sessionID, math.MaxInt64); err != nil {
+		return "", err
+	}
+	// With no blocker left, an ambiguous end has been resolved.
+	if kind := Kind(latest.ErrorKind); kind != "" && kind != AmbiguousToolExecution && !kind.Resumable() {
+		return "", refuse(NonResumable, "the session ended with %s: %s", kind, latest.ErrorMessage)
+	}
+	return latest.ID, nil
+}
+
+// unblocked refuses if a call blocks the session in a task below a Seq.
+func (e *Engine) unblocked(ctx context.Context, sessionID string, before int64) error {
+	blockers, err := e.journal.BlockersOf(ctx, sessionID)
+	if len(blockers) > 0 && blockers[0].TaskSeq < before {
+		return refuse(NonResumable, "%s: %s", AmbiguousToolExecution, blockedBy(&blockers[0].Call))
+	}
+	return err
+}
+
+// Fork starts a session with the history of another, and runs nothing. It takes
+// the turns before the task beforeID or, if that is empty, all that have settled.
+// It returns a [*Refusal] rather than carry a blocking dispatch along.
+func (e *Engine) Fork(ctx context.Context, sessionID, beforeID string) (store.Session, error) {
+	source, err := e.session(ctx, sessionID)
+	if err != nil {
+		return store.Session{}, err
+	}
+	fork := store.Session{ID: newID("agent"), Agent: source.Agent, Workspace: e.workspace, ForkOf: source.ID, CreatedAt: time.Now()}
+
+	var point store.Task
+	if beforeID == "" {
+		point, err = e.journal.LatestTask(ctx, sessionID)
+	} else {
+		point, err = e.journal.Task(ctx, beforeID)
+	}
+	switch {
+	case err != nil && !errors.Is(err, store.ErrNotFound):
+		return store.Session{}, err
+	case beforeID != "" && point.SessionID != sessionID:
+		return store.Session{}, refuse(InvalidRequest, "%.80q is not a task of %s; `errand show %[2]s` lists its tasks", beforeID, sessionID)
+	}
+	// A turn's descendants come after it and before the next turn.
+	fork.ForkBefore = max(point.Seq, 1)
+	blockedBefore := point.Seq
+	if beforeID == "" && point.Settled() {
+		fork.ForkBefore, blockedBefore = point.Seq+1, math.MaxInt64
+	}
+	if err := e.unblocked(ctx, sessionID, blockedBefore); err != nil {
+		return store.Session{}, err
+	}
+	if err = e.journal.Fork(fork); errors.Is(err, store.ErrNotFound) {
+		err = unknownSession(sessionID) // pruned just now
+	}
+	return fork, err
+}
