@@ -42,27 +42,42 @@ func (h *Host) Connect(dialect Dialect, path string) *Client {
 		defer reading.Unlock()
 		h.HTTP.CloseIdleConnections()
 	})
+	at := &endpoint{host: h, path: path}
 	c.send = func(ctx context.Context, message Message) error {
 		reading.RLock()
 		defer reading.RUnlock()
-		return h.post(ctx, path, message, c.receive)
+		return at.post(ctx, message, c.receive)
 	}
 	c.open()
 	return c
 }
 
-func (h *Host) post(ctx context.Context, path string, message Message, receive func([]byte)) error {
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, h.URL+path, strings.NewReader(asJSON(message)))
+// endpoint is one client's side of a route.
+type endpoint struct {
+	host *Host
+	path string
+	// session is what the answer to initialize named, if anything.
+	session string
+}
+
+func (e *endpoint) post(ctx context.Context, message Message, receive func([]byte)) error {
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, e.host.URL+e.path, strings.NewReader(asJSON(message)))
 	if err != nil {
 		return err
 	}
 	req.Header = headersFor(message)
-	req.Header.Set("Authorization", "Bearer "+h.Token)
-	resp, err := h.HTTP.Do(req)
+	req.Header.Set("Authorization", "Bearer "+e.host.Token)
+	if e.session != "" {
+		req.Header.Set("Mcp-Session-Id", e.session)
+	}
+	resp, err := e.host.HTTP.Do(req)
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrGone, err)
 	}
 	defer resp.Body.Close()
+	if message.Method == "initialize" {
+		e.session = resp.Header.Get("Mcp-Session-Id")
+	}
 
 	mediaType, _, _ := strings.Cut(resp.Header.Get("Content-Type"), ";")
 	if mediaType == "text/event-stream" {
