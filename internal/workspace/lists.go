@@ -95,7 +95,8 @@ func listEntries(r *report, fields []frontmatter.Field) []frontmatter.Field {
 	for _, stray := range bare {
 		r.errorf(stray.Line, "server %s is outside mcpServers, so it is not used: move it inside", quote(stray.Key))
 	}
-	if !wrapped && len(fields) > 0 && !r.failed() {
+	unexplained := func(field frontmatter.Field) bool { return field.Key != "$schema" && field.Key != "inputs" }
+	if !wrapped && slices.ContainsFunc(fields, unexplained) && !r.failed() {
 		r.errorf(1, `no servers were found: write {"mcpServers": {"NAME": {"command": "PROGRAM"}}}`)
 	}
 	return entries
