@@ -1,14 +1,20 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"errand/internal/display"
+	"errand/internal/probe"
+	"errand/internal/service"
 	"errand/internal/workspace"
+	"errand/providers"
+	"errand/store"
 )
 
 // checkReport is what check prints under --json.
@@ -24,11 +30,13 @@ type checkedAgent struct {
 }
 
 func (a *app) checkCommand() *cobra.Command {
+	var live bool
+	timeout := probe.DefaultTimeout
 	cmd := &cobra.Command{
 		Use:   "check [DIR]",
-		Short: "Validate a workspace's agent files, starting nothing",
+		Short: "Validate a workspace's agent files; with --live, try their servers and models too",
 		Args:  cobra.MaximumNArgs(1),
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: func(cmd *cobra.Command, args []string) error {
 			opts, err := a.serviceOptions(args...)
 			if err != nil {
 				return err
@@ -42,33 +50,73 @@ func (a *app) checkCommand() *cobra.Command {
 			for _, agent := range catalog.Agents {
 				report.Agents = append(report.Agents, checkedAgent{agent.Name, agent.File, agent.Subagent})
 			}
+			if live && len(catalog.Agents) > 0 {
+				missing, err := tryAgents(cmd.Context(), opts, catalog.Agents, timeout)
+				if err != nil {
+					return err
+				}
+				report.Problems = append(report.Problems, missing...)
+			}
 			if a.json {
 				err = display.JSON(os.Stdout, report)
 			} else {
-				err = printCheck(catalog.Agents, report.Problems)
+				err = printCheck(catalog.Agents, report.Problems, live)
 			}
-			if err == nil && slices.ContainsFunc(report.Problems, func(p workspace.Problem) bool { return p.Severity == workspace.SeverityError }) {
+			if err == nil && slices.ContainsFunc(report.Problems, isError) {
 				return exitFailure
 			}
 			return err
 		},
 	}
+	cmd.Flags().BoolVar(&live, "live", false, "also start each agent's servers, and send each model one small request")
+	cmd.Flags().Var((*duration)(&timeout), "timeout", "how long --live waits for a model")
 	a.fileFlags(cmd)
 	a.jsonFlag(cmd)
 	return cmd
 }
 
-func printCheck(agents []*workspace.Agent, problems []workspace.Problem) error {
+func isError(p workspace.Problem) bool { return p.Severity == workspace.SeverityError }
+
+// tryAgents needs the journal for the approvals of the project's servers.
+func tryAgents(ctx context.Context, opts service.Options, agents []*workspace.Agent, timeout time.Duration) (missing []workspace.Problem, err error) {
+	err = withJournal(ctx, func(journal *store.Store) error {
+		opts.Journal = journal
+		pool := opts.Children()
+		defer pool.Close()
+		missing, err = probe.Agents(ctx, agents, probe.Options{Pool: pool, Provider: providers.New(), LookupEnv: os.LookupEnv, Timeout: timeout})
+		return err
+	})
+	if ctx.Err() != nil {
+		return nil, exitInterrupted
+	}
+	return missing, err
+}
+
+func printCheck(agents []*workspace.Agent, problems []workspace.Problem, live bool) error {
+	header := []string{"AGENT", "MODEL", "FILE"}
+	if live {
+		header = append(header, "READY")
+	}
+	ready := map[string]string{}
+	for _, agent := range agents {
+		ready[agent.File] = "yes"
+	}
+	for _, problem := range problems {
+		if isError(problem) {
+			ready[problem.File] = "no"
+		}
+	}
 	var rows [][]any
 	for _, agent := range agents {
 		name := agent.Name
 		if !agent.Subagent {
 			name += " (no subagent)"
 		}
-		rows = append(rows, []any{name, agent.Model.Provider + "/" + agent.Model.Name, agent.File})
+		row := []any{name, agent.Model.Provider + "/" + agent.Model.Name, agent.File, ready[agent.File]}
+		rows = append(rows, row[:len(header)])
 	}
 	if len(rows) > 0 {
-		if err := printTable([]string{"AGENT", "MODEL", "FILE"}, rows); err != nil {
+		if err := printTable(header, rows); err != nil {
 			return err
 		}
 		fmt.Println()

@@ -1,0 +1,129 @@
+package importer
+
+import (
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+
+	"errand/internal/workspace/frontmatter"
+)
+
+// denyKeys are the spellings of an agent's deny list.
+var denyKeys = []string{"disallowedTools", "disallowed_tools", "disallowed-tools"}
+
+// readGrants returns what is left of an agent's tools under all that limits them.
+func readGrants(fields mapping, p *project, servers map[string]*server, n *notes) ([]grant, error) {
+	denied := slices.Clone(p.denied)
+	for _, key := range denyKeys {
+		rules, ok := parseRules(fields.get(key))
+		if !ok {
+			return nil, errors.New(key + " cannot be read: make it a list of tools, and close its brackets")
+		}
+		for _, r := range rules {
+			r.origin = key
+			denied = append(denied, r)
+		}
+	}
+	wanted, err := wantedTools(fields, n)
+	if err != nil {
+		return nil, err
+	}
+
+	var grants []grant
+	var reasons []string
+	dropped := map[string][]string{}
+	for _, r := range wanted {
+		g, whyNot := newGrant(r, servers)
+		if whyNot == "" {
+			whyNot = g.limitedBy(fields)
+		}
+		if whyNot == "" {
+			whyNot = g.deniedBy(denied, servers[g.server])
+		}
+		if whyNot == "" {
+			if i := slices.IndexFunc(p.asked, g.touchedBy); i >= 0 {
+				g.asks = true
+				n.addf("every use of %s now asks, since %s does", quote(r.text), p.asked[i])
+			}
+			grants = append(grants, g)
+			continue
+		}
+		if dropped[whyNot] == nil {
+			reasons = append(reasons, whyNot)
+		}
+		dropped[whyNot] = append(dropped[whyNot], quote(r.text))
+	}
+	for _, reason := range reasons {
+		n.addf("dropped %s: %s", strings.Join(dropped[reason], ", "), reason)
+	}
+	return grants, nil
+}
+
+// wantedTools reads tools. Without it an agent has, in Claude Code, whatever the
+// session has, and a person to approve each change. Here it runs unattended, so it
+// gets only the tools that need no approval there.
+func wantedTools(fields mapping, n *notes) ([]rule, error) {
+	list, listed := fields.find("tools")
+	rules, ok := parseRules(list)
+	if !ok {
+		return nil, errors.New("tools cannot be read: make it a list of tools, and close its brackets")
+	}
+	isAll := func(r rule) bool { return r.text == allTools }
+	if listed && !slices.ContainsFunc(rules, isAll) {
+		return rules, nil
+	}
+	n.addf("it had every tool, and gets only Read, Grep and Glob for that: grant what else it needs")
+	return append(slices.DeleteFunc(rules, isAll), parseRule("Read"), parseRule("Grep"), parseRule("Glob")), nil
+}
+
+func (g *grant) deniedBy(denied []rule, s *server) (whyNot string) {
+	if s != nil {
+		denied = slices.Concat(denied, s.withheld)
+	}
+	for _, deny := range denied {
+		if g.survives(deny, s != nil) {
+			continue
+		}
+		if !deny.narrowed && (g.serverTool != allTools || deny.names(mcpPrefix+g.server) || deny.is(mcpPrefix+g.server+"__*")) {
+			return "denied by " + deny.String()
+		}
+		return "errand cannot deny only " + deny.String()
+	}
+	return ""
+}
+
+// limitedBy looks at the keys other than the deny list that hold an agent back.
+func (g *grant) limitedBy(fields mapping) (whyNot string) {
+	for _, field := range fields {
+		if !slices.Contains(agentKeys, field.Key) && mayRestrict(field.Key) {
+			return "the key " + quote(field.Key) + " may limit tools, and cannot be applied"
+		}
+	}
+	if mode := fields.text("permissionMode"); !g.readsOnly() && (mode == "plan" || mode == "dontAsk") {
+		return "permissionMode " + mode + " holds back changes, and errand has no such mode"
+	}
+	if !g.readsOnly() && fields.text("isolation") != "" {
+		return "isolation keeps changes out of the checkout, and errand would make them there"
+	}
+	if guards, hooked := fields.child("hooks").find("PreToolUse"); hooked && g.guardedBy(guards) {
+		return "a PreToolUse hook guards it, and errand runs no hooks"
+	}
+	return ""
+}
+
+// guardedBy takes a hook whose matcher is unclear to match.
+func (g *grant) guardedBy(hooks frontmatter.Value) bool {
+	matches := func(hook frontmatter.Value) bool {
+		matcher := mapping(hook.Fields).text("matcher")
+		pattern, err := regexp.Compile("(?i)" + strings.ReplaceAll(matcher, ",", "|"))
+		if err != nil || pattern.MatchString(g.tool) {
+			return true
+		}
+		// The names of a whole server's tools are not known, so only other tools' names rule it out.
+		return g.serverTool == allTools && !builtinMatcher.MatchString(matcher)
+	}
+	return hooks.Kind != frontmatter.List || slices.ContainsFunc(hooks.Items, matches)
+}
+
+var builtinMatcher = regexp.MustCompile(`^[A-Z][A-Za-z]*([|, ]+[A-Z][A-Za-z]*)*$`)

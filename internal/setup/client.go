@@ -1,0 +1,114 @@
+package setup
+
+import (
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"errand/internal/workspace"
+	"errand/providers"
+)
+
+// ClientSetup tells one MCP client how to start errand.
+type ClientSetup struct {
+	Client string `json:"client"`
+	// File is where Snippet goes, or empty if Snippet is a command to run.
+	File    string `json:"file,omitempty"`
+	Snippet string `json:"snippet"`
+	// Command, Args and Variables are what Snippet says, for other programs.
+	Command   string     `json:"command"`
+	Args      []string   `json:"args"`
+	Variables []Variable `json:"variables"`
+	Notes     []string   `json:"notes"`
+}
+
+// Variable is one that the client must pass on to errand.
+type Variable struct {
+	Name string `json:"name"`
+	// Value is set only for a place, such as ERRAND_HOME. Any other variable
+	// may be a secret, and the client takes it from its own environment.
+	Value string `json:"value,omitempty"`
+}
+
+// Clients returns the names that [Client] takes.
+func Clients() []string { return slices.Sorted(maps.Keys(snippets)) }
+
+// Client returns the set-up with which a client runs the errand at executable
+// for the workspace, whose agents are given. It writes nothing.
+func Client(name, executable string, agents []*workspace.Agent, opts Options) (*ClientSetup, error) {
+	word, known := snippets[name]
+	if !known {
+		return nil, fmt.Errorf("--client is %q; give one of %s", name, strings.Join(Clients(), ", "))
+	}
+	s := &ClientSetup{
+		Client: name, Command: executable, Variables: []Variable{}, Notes: []string{},
+		Args: []string{"agents", opts.Dir, "--tasks", "optional", "--detach"},
+	}
+	if opts.Model != "" {
+		s.Args = append(s.Args, "--model", opts.Model)
+	}
+
+	places, err := placeVariables(opts)
+	if err != nil {
+		return nil, err
+	}
+	for _, variable := range agentVariables(agents, opts) {
+		if slices.ContainsFunc(places, func(place Variable) bool { return place.Name == variable }) {
+			continue
+		}
+		s.Variables = append(s.Variables, Variable{Name: variable})
+		if opts.getenv(variable) == "" {
+			s.Notes = append(s.Notes, variable+" is not set here: export it where the client starts.")
+		}
+	}
+	s.Variables = append(s.Variables, places...)
+	if len(agents) == 0 {
+		s.Notes = append(s.Notes, "No agent loads here yet, so no key is passed on: run errand init or errand check, and print this again.")
+	}
+	s.File, s.Snippet = word(s)
+	return s, nil
+}
+
+// agentVariables names the agents' credentials and ${NAME}s. One that is unset
+// and can be done without is left out: some clients would pass the reference itself.
+func agentVariables(agents []*workspace.Agent, opts Options) []string {
+	var names []string
+	for _, agent := range agents {
+		for _, model := range append([]providers.Model{agent.Model}, agent.Fallback...) {
+			if model.CredentialEnv != "" {
+				names = append(names, model.CredentialEnv)
+			}
+		}
+		for _, server := range agent.Servers {
+			for _, name := range server.Variables() {
+				_, lacking := server.Expand(func(other string) (string, bool) { return "", other != name })
+				if lacking != nil && !server.Optional || opts.getenv(name) != "" {
+					names = append(names, name)
+				}
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// placeVariables say where Ollama and the journal are. They carry their values,
+// since a client that starts from the desktop has not read the shell's profile.
+func placeVariables(opts Options) ([]Variable, error) {
+	var places []Variable
+	if host := opts.getenv("OLLAMA_HOST"); strings.ContainsAny(host, "@?") {
+		places = append(places, Variable{Name: "OLLAMA_HOST"}) // it may hold a password
+	} else if host != "" {
+		places = append(places, Variable{"OLLAMA_HOST", host})
+	}
+	if dir := opts.getenv("ERRAND_HOME"); dir != "" {
+		dir, err := filepath.Abs(dir)
+		return append(places, Variable{"ERRAND_HOME", dir}), err
+	}
+	if dir := opts.getenv("XDG_STATE_HOME"); filepath.IsAbs(dir) {
+		places = append(places, Variable{"XDG_STATE_HOME", dir})
+	}
+	return places, nil
+}

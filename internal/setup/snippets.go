@@ -1,0 +1,122 @@
+package setup
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+
+	"errand/internal/display"
+)
+
+// serverName is what clients call errand.
+const serverName = "errand"
+
+// snippets words the set-up for each client, and names the file that it goes in.
+var snippets = map[string]func(*ClientSetup) (file, snippet string){
+	"claude": claudeSnippet,
+	"codex":  codexSnippet,
+	"gemini": geminiSnippet,
+	"vscode": func(s *ClientSetup) (string, string) { return ".vscode/mcp.json", jsonSnippet(s, "servers") },
+	"cursor": func(s *ClientSetup) (string, string) { return ".cursor/mcp.json", jsonSnippet(s, "mcpServers") },
+}
+
+// claudeSnippet has the name first, since --env takes every word up to the next flag.
+func claudeSnippet(s *ClientSetup) (file, snippet string) {
+	start := []string{"claude", "mcp", "add", serverName, "--transport", "stdio"}
+	return "", CommandLine(slices.Concat(start, s.envFlags("--env"), []string{"--", s.Command}, s.Args)...)
+}
+
+// geminiSnippet has the command before the --, which only its arguments may follow.
+func geminiSnippet(s *ClientSetup) (file, snippet string) {
+	start := []string{"gemini", "mcp", "add"}
+	return "", CommandLine(slices.Concat(start, s.envFlags("-e"), []string{serverName, s.Command, "--"}, s.Args)...)
+}
+
+// codexSnippet is a command unless a variable must go by name, which only the
+// configuration file can say.
+func codexSnippet(s *ClientSetup) (file, snippet string) {
+	var names, values []string
+	for _, variable := range s.Variables {
+		if variable.Value == "" {
+			names = append(names, variable.Name)
+		} else {
+			values = append(values, variable.Name+" = "+jsonText(variable.Value))
+		}
+	}
+	if len(names) == 0 {
+		start := []string{"codex", "mcp", "add", serverName}
+		return "", CommandLine(slices.Concat(start, s.envFlags("--env"), []string{"--", s.Command}, s.Args)...)
+	}
+	lines := []string{
+		"[mcp_servers." + serverName + "]",
+		"command = " + jsonText(s.Command),
+		"args = " + jsonText(s.Args),
+		"env_vars = " + jsonText(names),
+	}
+	if len(values) > 0 {
+		lines = append(lines, "env = { "+strings.Join(values, ", ")+" }")
+	}
+	return "~/.codex/config.toml", strings.Join(lines, "\n")
+}
+
+type jsonServer struct {
+	Type    string            `json:"type"`
+	Command string            `json:"command"`
+	Args    []string          `json:"args"`
+	Env     map[string]string `json:"env,omitempty"`
+}
+
+func jsonSnippet(s *ClientSetup, key string) string {
+	server := jsonServer{Type: "stdio", Command: s.Command, Args: s.Args, Env: map[string]string{}}
+	for _, variable := range s.Variables {
+		server.Env[variable.Name] = variable.valueOr("${env:%s}")
+	}
+	compact := jsonText(map[string]map[string]jsonServer{key: {serverName: server}})
+	var indented bytes.Buffer
+	_ = json.Indent(&indented, []byte(compact), "", "  ") // it is valid
+	return indented.String()
+}
+
+func (s *ClientSetup) envFlags(flag string) []string {
+	var words []string
+	for _, variable := range s.Variables {
+		words = append(words, flag, variable.Name+"="+variable.valueOr("${%s}"))
+	}
+	return words
+}
+
+// valueOr falls back on a reference in the client's syntax.
+func (v Variable) valueOr(reference string) string {
+	if v.Value != "" {
+		return v.Value
+	}
+	return fmt.Sprintf(reference, v.Name)
+}
+
+// jsonText is also valid TOML for a string or a list of them.
+func jsonText(value any) string {
+	var text strings.Builder
+	_ = display.JSON(&text, value) // strings always encode
+	return strings.TrimSuffix(text.String(), "\n")
+}
+
+var bareWord = regexp.MustCompile(`^[\w./:+-][\w./:+=@-]*$`)
+
+// CommandLine quotes words for a POSIX shell or, on Windows, for PowerShell.
+func CommandLine(words ...string) string {
+	quote := `'\''`
+	if runtime.GOOS == "windows" {
+		quote = `''`
+	}
+	quoted := slices.Clone(words)
+	for i, word := range words {
+		if !bareWord.MatchString(word) {
+			quoted[i] = "'" + strings.ReplaceAll(word, "'", quote) + "'"
+		}
+	}
+	return strings.Join(quoted, " ")
+}
