@@ -1,0 +1,130 @@
+package chaos
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"errand/internal/testkit/rig"
+)
+
+var (
+	kills = flag.Int("kills", 15, "how many processes to kill")
+	seed  = flag.Uint64("seed", 1, "the seed of the workload and the kills")
+)
+
+const (
+	servers = 3
+	parents = 6
+	// maxCalm bounds the random pause before a kill.
+	maxCalm = 250 * time.Millisecond
+)
+
+func TestMain(m *testing.M) { rig.Main(m) }
+
+// run is what the parents, the killer and the invariants share.
+type run struct {
+	w      *rig.Workspace
+	binary string
+	fleet  *fleet
+	ledger *ledger
+}
+
+func TestThePromiseHoldsUnderRandomKills(t *testing.T) {
+	w := rig.New(t)
+	writeAgents(w)
+	r := &run{w: w, binary: rig.Binary(t), fleet: startFleet(w), ledger: newLedger()}
+	started := time.Now()
+
+	r.underLoad(t, func() { r.killAtRandom(t, rand.New(rand.NewPCG(*seed, 0))) })
+	// Nobody asks for the tasks that were left behind: the servers must find them.
+	w.UntilQuery("", "SELECT task_id FROM task_audit WHERE finished_at IS NULL")
+
+	for _, invariant := range invariants {
+		t.Run(invariant.name, func(t *testing.T) {
+			broken := invariant.violations(r)
+			if len(broken) > 0 {
+				t.Errorf("%d violation(s), such as:\n%s", len(broken), strings.Join(broken[:min(len(broken), 10)], "\n"))
+			}
+		})
+	}
+	t.Log("\n" + r.counts(time.Since(started)))
+	if len(w.Received()) == 0 || w.Query("SELECT count(*) FROM tasks WHERE epoch > 1") == "0" {
+		t.Error("no call was sent or no kill hit a turn, so the run shows nothing")
+	}
+}
+
+// underLoad keeps the parents busy during disturb, and lets them finish their turns.
+func (r *run) underLoad(t *testing.T, disturb func()) {
+	load, stop := context.WithCancel(t.Context())
+	var working sync.WaitGroup
+	defer working.Wait()
+	defer stop()
+	for n := 1; n <= parents; n++ {
+		p := &parent{run: r, name: fmt.Sprint("p", n), dice: dice{rand.New(rand.NewPCG(*seed, uint64(n)))}}
+		working.Go(func() {
+			for load.Err() == nil {
+				if err := p.session(load); err != nil {
+					t.Errorf("parent %s: %v", p.name, err)
+					return
+				}
+			}
+		})
+	}
+	disturb()
+}
+
+// killAtRandom mostly kills one server, and now and then all of them.
+func (r *run) killAtRandom(t *testing.T, random *rand.Rand) {
+	d := dice{random}
+	for len(r.fleet.dead) < *kills && !t.Failed() {
+		// So that a slow machine is not killed faster than it can work.
+		accepted := r.ledger.size()
+		rig.Until(t, "another task to be accepted", func() bool { return t.Failed() || r.ledger.size() > accepted })
+		time.Sleep(d.upTo(maxCalm))
+
+		victims := d.Perm(servers)
+		if !d.oneIn(10) {
+			victims = victims[:1]
+		}
+		r.fleet.replace(victims[:min(len(victims), *kills-len(r.fleet.dead))])
+	}
+}
+
+func (r *run) counts(took time.Duration) string {
+	var table strings.Builder
+	row := func(name string, count any) { fmt.Fprintf(&table, "%-42s %7v\n", name, count) }
+	row("seed", *seed)
+	row("seconds", int(took.Seconds()))
+	row("kills", len(r.fleet.dead)-servers) // not those that ended the run
+	row("requests repeated after a kill", r.ledger.cutOff.Load())
+	row("tasks acknowledged", r.ledger.size())
+	row("model requests", len(r.w.Model.Requests()))
+	row("calls received", len(r.w.Received()))
+	row("children started", len(r.w.ChildPIDs()))
+	for _, query := range []string{
+		`SELECT 'sessions', count(*) FROM sessions`,
+		`SELECT 'turns taken over', sum(epoch - 1) FROM tasks`,
+		`SELECT 'tasks: ' || coalesce(error_kind, status), count(*) FROM task_audit GROUP BY 1`,
+		`SELECT 'dispatches: ' || state, count(*) FROM tool_audit GROUP BY 1`,
+		`SELECT 'retry-safe calls sent again', count(*) FROM tool_audit WHERE attempt > 1 AND state <> 'not_sent'`,
+		`SELECT 'calls resolved by a person', count(resolution) FROM tool_audit`,
+	} {
+		for _, cells := range r.w.Rows(query) {
+			row(cells[0], cells[1])
+		}
+	}
+	return table.String()
+}
+
+// dice are one goroutine's source of chance.
+type dice struct{ *rand.Rand }
+
+func (d dice) oneIn(n int) bool { return d.IntN(n) == 0 }
+
+func (d dice) upTo(limit time.Duration) time.Duration { return time.Duration(d.Int64N(int64(limit))) }

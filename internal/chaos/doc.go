@@ -1,0 +1,12 @@
+// Package chaos kills real errand processes at random moments while they share
+// one journal under load, and then checks that the promise held. It has nothing
+// but a test:
+//
+//	go test ./internal/chaos -v -timeout 0 -kills 1000 -seed 7
+//
+// The seed fixes the workload and the pauses between kills. What a kill hits
+// still depends on the machine's timing.
+//
+// To widen the load, add to the scenarios in workload_test.go. To check more,
+// add to the invariants.
+package chaos
