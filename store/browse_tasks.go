@@ -1,0 +1,137 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"strings"
+)
+
+// TaskFilter narrows [Store.BrowseTasks]. An empty field lets all through.
+type TaskFilter struct {
+	Workspace, SessionID, Agent string
+	// Status Completed keeps the tasks without an error, or those with one if
+	// Failed is set.
+	Status Status
+	Failed bool
+	// Text is looked for in a task's input, answer and error, whatever the case
+	// of its ASCII letters.
+	Text string
+}
+
+// TaskRow is a task in a list.
+type TaskRow struct {
+	Listed
+	Client       string
+	Steps, Calls int
+}
+
+// BrowseTasks reads a page of the tasks of all workspaces.
+func (s *Store) BrowseTasks(ctx context.Context, filter TaskFilter, paging Paging) (Page[TaskRow], error) {
+	fields := func(r *TaskRow) []any { return append(taskFields(&r.Task), &r.Input, &r.Client, &r.Steps, &r.Calls) }
+	page, err := browse(ctx, s.readers, filter.search(), paging, fields, `
+		SELECT page.*,
+			(SELECT substr(text, 1, 200) FROM messages WHERE task_id = page.id AND seq = 0),
+			(SELECT client FROM tasks WHERE seq = page.seq),
+			(SELECT count(*) FROM steps WHERE task_id = page.id),
+			(SELECT count(*) FROM tool_calls WHERE task_id = page.id)
+		FROM (`+selectTask+`WHERE t.seq IN (SELECT value FROM json_each(?))) page
+		ORDER BY page.seq DESC`)
+	for i := 0; i < len(page.Rows) && err == nil; i++ {
+		err = addAwaiting(ctx, s.readers, &page.Rows[i].Task)
+	}
+	return page, s.explain(err)
+}
+
+const (
+	namedWorkspace = `(SELECT id FROM workspaces WHERE path = :workspace)`
+	// isUnanswered repeats the condition of the index tasks_unanswered.
+	isUnanswered    = `(t.error_kind IS NOT NULL OR t.status = 'cancelled')`
+	isInputRequired = `(t.parked AND t.id IN (
+		SELECT asking.id FROM tool_dispatches d CROSS JOIN tool_calls c CROSS JOIN tasks asker CROSS JOIN tasks asking
+		WHERE d.state = 'awaiting_approval' AND c.id = d.dispatch_id AND asker.id = c.task_id
+			AND asker.cancel_requested_at IS NULL AND asking.id IN (asker.id, asker.root_id)))`
+	hasText = `(t.error_message LIKE :text ESCAPE '\' OR t.error_kind LIKE :text ESCAPE '\' OR EXISTS (
+		SELECT 1 FROM messages WHERE task_id = t.id AND seq IN (0, t.answer_seq) AND text LIKE :text ESCAPE '\'))`
+)
+
+var likeEscaper = strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`)
+
+func (f TaskFilter) search() search {
+	s := search{source: `tasks t`, key: `t.seq`, id: `t.seq`, args: []any{
+		sql.Named("workspace", f.Workspace), sql.Named("session", f.SessionID), sql.Named("agent", f.Agent),
+		sql.Named("status", string(f.Status)), sql.Named("text", "%"+likeEscaper.Replace(f.Text)+"%"),
+	}}
+	const inWorkspace = `t.workspace_id = ` + namedWorkspace
+	unanswered := f.Status == Cancelled || f.Status == Completed && f.Failed
+	switch {
+	case unanswered:
+		s.source, s.indexed = `tasks t INDEXED BY tasks_unanswered`, []string{isUnanswered, `t.status = :status`}
+	case f.Status == Completed:
+		s.filter(`t.status = 'completed' AND t.error_kind IS NULL`, scanReach)
+	case f.Status == Working:
+		s.source, s.indexed = `tasks t INDEXED BY tasks_unsettled`, []string{`t.finished_at IS NULL`, `NOT ` + isInputRequired}
+	case f.Status == InputRequired:
+		s.source, s.indexed = `tasks t INDEXED BY tasks_unsettled`, []string{`t.finished_at IS NULL`, isInputRequired}
+	}
+	switch {
+	case f.Workspace != "" && unanswered:
+		s.filter(inWorkspace, lookupReach)
+	case f.Workspace != "":
+		s.indexed = append(s.indexed, inWorkspace)
+	}
+	if f.SessionID != "" {
+		s.indexed = append(s.indexed, `t.session_id = :session`)
+	}
+	if f.Agent != "" {
+		s.filter(`(SELECT agent FROM sessions WHERE id = t.session_id) = :agent`, lookupReach)
+	}
+	if f.Text != "" {
+		s.filter(hasText, textReach)
+	}
+	return s
+}
+
+// abridged reads the calls of [selectCalls] without their pictures, and with no
+// more than ?2 characters of their arguments and results.
+var abridged = strings.NewReplacer(
+	"c.arguments", "substr(c.arguments, 1, ?2)", "d.result", "substr(d.result, 1, ?2)",
+	"d.resolved_result", "substr(d.resolved_result, 1, ?2)", "d.images", "NULL",
+).Replace(selectCalls)
+
+// AbridgedTurn reads a task's rows for showing: each message cut to messageLimit
+// characters, arguments and results to callLimit, and no Raw or Images.
+func (s *Store) AbridgedTurn(ctx context.Context, task Task, messageLimit, callLimit int) (Turn, error) {
+	turn := Turn{Task: task}
+	err := s.snapshot(ctx, func(q querier) (err error) {
+		turn.Messages, err = list(ctx, q, messageFields, `
+			SELECT seq, role, step, covers, substr(text, 1, ?2), NULL, NULL FROM messages WHERE task_id = ?1 ORDER BY seq`,
+			task.ID, messageLimit)
+		if err != nil {
+			return err
+		}
+		if len(turn.Messages) == 0 {
+			return ErrNotFound // pruned just now
+		}
+		turn.Steps, err = list(ctx, q, stepFields, `
+			SELECT step, provider, model, definition_digest, input_tokens, cached_tokens, output_tokens, started_at, duration_ms
+			FROM steps WHERE task_id = ? ORDER BY step`, task.ID)
+		if err != nil {
+			return err
+		}
+		attempts, err := list(ctx, q, func(c *Call) []any { return append([]any{new(string)}, callFields(c)...) },
+			abridged+`WHERE t.id = ?1 ORDER BY c.message_seq, c.position, d.attempt`, task.ID, callLimit)
+		if err != nil {
+			return err
+		}
+		turn.Calls = mergeAttempts(attempts)
+		turn.Events, err = list(ctx, q, eventFields, `SELECT at, event, detail FROM task_events WHERE task_id = ? ORDER BY seq`, task.ID)
+		return err
+	})
+	return turn, err
+}
+
+// MessageText returns the whole of one message, or [ErrNotFound].
+func (s *Store) MessageText(ctx context.Context, taskID string, seq int) (string, error) {
+	text, err := one(ctx, s.readers, column[string], `SELECT text FROM messages WHERE task_id = ? AND seq = ?`, taskID, seq)
+	return text, s.explain(err)
+}
