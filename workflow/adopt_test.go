@@ -1,0 +1,135 @@
+package workflow
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"errand/store"
+)
+
+var thinking = reply{think: time.Minute, text: "done"}
+
+func onlyWhenAsked(o *Options) { o.Adoption = AdoptAsked }
+
+func TestLiveOwnerKeepsItsTurnAndADeadOneLosesIt(t *testing.T) {
+	inWorld(t, func(_ *testing.T, w *world) {
+		first, second := w.start(), w.start()
+		task := first.spawn(thinking)
+		w.equal(w.after(10*time.Second, task).Owner, first.owner.ID)
+		first.kill()
+		w.equal(w.after(takeoverTime, task).Owner, second.owner.ID)
+		w.want(w.after(time.Minute, task), "completed")
+	})
+}
+
+func TestForegroundTaskIsAdoptedOnlyWhenAskedFor(t *testing.T) {
+	inWorld(t, func(_ *testing.T, w *world) {
+		command, server := w.start(onlyWhenAsked), w.start()
+		task := w.after(time.Second, command.submit(Request{Agent: "worker", Input: w.plan(thinking), Foreground: true}))
+		command.kill()
+		w.want(w.after(10*time.Second, task), "queued for a process that can carry it on")
+		w.want(server.wait(task), "completed")
+	})
+}
+
+func TestUnlikeEnvironmentLeavesATurnAloneUntilAsked(t *testing.T) {
+	inWorld(t, func(_ *testing.T, w *world) {
+		w.edit("worker", func(a *Agent) { a.Variables, a.Model.CredentialEnv = []string{"DB"}, "KEY" })
+		with := func(values map[string]string) func(*Options) {
+			return func(o *Options) { o.LookupEnv = environment(values) }
+		}
+		for want, values := range map[string]map[string]string{
+			"DB has another value": {"KEY": "k", "DB": "production"},
+			"DB is not set":        {"KEY": "k"},
+			"KEY is not set":       {"DB": "test"},
+		} {
+			first := w.start(with(map[string]string{"KEY": "k", "DB": "test"}))
+			task := w.after(time.Second, first.spawn(thinking))
+			first.kill()
+			other := w.start(with(values))
+			w.want(w.after(10*time.Second, task), "queued for a process that can carry it on")
+			w.want(other.wait(task), "failed: run_interrupted", want)
+			other.Close()
+		}
+	})
+}
+
+func TestTreeLeftPastTheWindowDoesNotStartAgain(t *testing.T) {
+	inWorld(t, func(_ *testing.T, w *world) {
+		first := w.start()
+		task := w.after(time.Second, first.spawn(calls(call{spawnAgent, w.plan(thinking)}), calls(call{write, ""})))
+		first.kill()
+		time.Sleep(DefaultResumeWindow + time.Second)
+		w.start()
+		w.want(w.after(time.Second, task), "failed: run_interrupted", "--resume-window")
+		w.equal(len(w.requests), 2)
+	})
+}
+
+func TestFiveCrashesWithoutProgressEndATurn(t *testing.T) {
+	inWorld(t, func(_ *testing.T, w *world) {
+		p := w.start()
+		task := p.spawn(thinking)
+		for range maxCrashes {
+			w.want(w.after(time.Second, task), "waiting for the model")
+			p.kill()
+			p = w.start()
+		}
+		w.want(w.after(time.Second, task), "failed: run_interrupted", "5 times in a row")
+	})
+}
+
+func TestOrderlyStopWaitsForACallAndReleases(t *testing.T) {
+	inWorld(t, func(_ *testing.T, w *world) {
+		first := w.start(func(o *Options) { o.Scheduler = NewScheduler(2) })
+		answering, silent, queued := first.spawn(calls(call{write, dawdles}, call{write, ""})), first.spawn(calls(call{write, hangs})), first.spawn()
+		w.want(w.after(time.Second/2, queued), "queued")
+		began := time.Now()
+		first.Close()
+		w.equal(time.Since(began), stopGrace)
+		w.equal(w.states(answering), "succeeded planned")
+		w.want(w.after(0, silent), "failed: ambiguous_tool_execution")
+
+		w.start()
+		for _, task := range []store.Task{answering, queued} {
+			w.want(w.after(time.Second, task), "completed")
+			w.equal(w.after(0, task).Crashes, 0)
+		}
+	})
+}
+
+func TestCancelGivesACallTwoSeconds(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		owner, other := w.start(), w.start()
+		for does, want := range map[string]string{dawdles: "succeeded not_sent", hangs: "ambiguous not_sent", defers: "failed not_sent"} {
+			task := w.after(time.Second/10, owner.spawn(calls(call{write, does}, call{write, ""})))
+			began := time.Now()
+			task, err := other.Cancel(context.Background(), task.ID, "test")
+			check(t, err)
+			w.want(task, "cancelled")
+			w.equal(w.states(task), want)
+			w.equal(time.Since(began) < cancelGrace+time.Second, true)
+		}
+	})
+}
+
+func TestCapacityAndExclusiveTurnsGoOldestFirst(t *testing.T) {
+	inWorld(t, func(_ *testing.T, w *world) {
+		shared := NewScheduler(1)
+		here := w.start(func(o *Options) { o.Scheduler = shared })
+		there := w.start(func(o *Options) { o.Scheduler, o.Workspace = shared, "/other" })
+		a, b, c := here.spawn(thinking), there.spawn(thinking), here.spawn(thinking)
+		w.want(w.after(61*time.Second, a), "completed")
+		w.want(w.after(0, b), "waiting for the model")
+		w.want(w.after(0, c), "queued")
+		here.wait(c)
+
+		w.edit("worker", func(a *Agent) { a.Exclusive = true })
+		first, second := w.start(), w.start()
+		a, b, c = first.spawn(thinking), second.spawn(thinking), first.spawn(thinking)
+		w.want(w.after(61*time.Second, a), "completed")
+		w.want(w.after(0, b), "waiting for the model")
+		w.want(w.after(0, c), "queued behind any other exclusive turn")
+	})
+}
