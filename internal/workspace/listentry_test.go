@@ -72,7 +72,7 @@ func TestABadEntryStopsOnlyItself(t *testing.T) {
 		`{"url": "http://127.0.0.1:9", "hosted": true}`:    "hosted needs a command",
 		`{"command": "x", "hosted": "maybe"}`:              "true or false",
 		`{"command": "x", "disabled": 1}`:                  "true or false",
-		`{"command": "x", "disabeld": true}`:               "did you mean disabled",
+		`{"command": "x", "disabld": true}`:                "did you mean disabled",
 		`{"command": "x", "disabledTools": ["wipe*"]}`:     "withhold nothing",
 		`{"command": "x", "blockedTools": ["wipe"]}`:       "deny nothing",
 		`{"command": "x", "includeTools": ["read"]}`:       "limit nothing",
@@ -97,7 +97,7 @@ func TestAnOddEntryWarnsAndLoads(t *testing.T) {
 	for entry, want := range map[string]string{
 		`{"command": "x --port 1"}`:                      "under args",
 		`{"command": "x", "env": {"KEY": "<your key>"}}`: "fill it in",
-		`{"command": "x", "descripton": "d"}`:            "unknown key",
+		`{"command": "x", "blurb": "d"}`:                 "unknown key",
 		`{"command": "x", "timeout": 20000}`:             "here 20 s",
 		`{"command": "x", "args": ["${config:editor}"]}`: "passed on as it is",
 	} {

@@ -138,5 +138,5 @@ func redactEmbedded(text string) string {
 // authentication scheme, punctuation and the names of variables.
 func holdsLiteral(text string) bool {
 	written, _ := expand(text, func(string) (string, bool) { return "", true })
-	return strings.Trim(authScheme.ReplaceAllString(written, ""), " :") != ""
+	return strings.Trim(authScheme.ReplaceAllString(strings.TrimLeft(written, " "), ""), " :") != ""
 }

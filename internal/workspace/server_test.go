@@ -80,6 +80,12 @@ func TestDefinitionKeepsPlaceholdersAndNoSecret(t *testing.T) {
 	}
 }
 
+func TestSpacesAroundAPlaceholderAreNoSecret(t *testing.T) {
+	if holdsLiteral(" Bearer ${TOKEN} ") || !holdsLiteral(" Bearer abcd ") {
+		t.Error("only the second header spells a secret out")
+	}
+}
+
 func TestDefinitionIgnoresLayout(t *testing.T) {
 	definition := func(head string) string { return mustAgent(t, loadHead(t, pantry+head), "a").Definition() }
 	first := definition("tools: pantry/a, pantry/b\ntimeout: 60s")
