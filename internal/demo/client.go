@@ -15,7 +15,7 @@ import (
 )
 
 // pollInterval is short enough to catch a fast model in mid-reply.
-const pollInterval = 10 * time.Millisecond
+const pollInterval = 25 * time.Millisecond
 
 // meta opens every request. It declares the Tasks extension.
 const meta = `{
@@ -39,8 +39,8 @@ type params struct {
 }
 
 type task struct {
-	TaskID, Status, StatusMessage string
-	Result                        toolResult
+	TaskID, Status, StatusMessage, LastUpdatedAt string
+	Result                                       toolResult
 	// A call that is refused gets a result at once, in place of a task.
 	toolResult
 }

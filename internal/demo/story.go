@@ -55,7 +55,9 @@ func (d *demo) spawnAndKill(ctx context.Context) (taskID string, _ error) {
 	}
 	d.say("< task %s: %s", spawned.TaskID, spawned.Status)
 
-	for read := false; ; {
+	var read bool
+	var seen task
+	for {
 		t, err := server.poll(ctx, spawned.TaskID)
 		switch {
 		case err != nil:
@@ -64,9 +66,11 @@ func (d *demo) spawnAndKill(ctx context.Context) (taskID string, _ error) {
 			return "", fmt.Errorf("the turn ended before the kill, which waits for a call of read_text_file: %s", t.text())
 		case read && t.StatusMessage == "waiting for the model":
 			return spawned.TaskID, d.kill(ctx, server)
-		}
-		if read, err = d.holds(ctx, parcelWasRead); err != nil {
-			return "", err
+		case t.LastUpdatedAt != seen.LastUpdatedAt || t.StatusMessage != seen.StatusMessage:
+			seen = t
+			if read, err = d.holds(ctx, parcelWasRead); err != nil {
+				return "", err
+			}
 		}
 	}
 }
