@@ -49,7 +49,7 @@ func TestExitCodesTellAFailureFromAMisuse(t *testing.T) {
 		{[]string{"cancel", "task_unknown"}, 1, "task_unknown"},
 		{[]string{"-C", "no-such-folder", "tasks"}, 1, "no-such-folder"},
 		{[]string{"sql", "SELECT nonsense"}, 1, "nonsense"},
-		{[]string{"run", "hello"}, 2, "agent"},
+		{[]string{"run", "hello"}, 1, "settings.yaml"},
 		{[]string{"run", "--agent", "talker"}, 2, "TASK"},
 		{[]string{"run", "--agent", "talker", "--label", "ticket", "hello"}, 2, "KEY=VALUE"},
 		{[]string{"sql", "--csv", "--json", "SELECT 1"}, 2, "csv"},

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -97,7 +98,8 @@ func TestAServerRedefinedAfterACrashGetsNoPlannedCall(t *testing.T) {
 // model. Carried on, it answers "carried on".
 func orphan(t *testing.T, w *rig.Workspace, agent string) rig.Task {
 	t.Helper()
-	thinking, asked := w.Gate("orphan-"+agent), len(w.Model.Requests())
+	asked := len(w.Model.Requests())
+	thinking := w.Gate(fmt.Sprint("orphan-", asked))
 	client := w.Agents()
 	task := client.Spawn(agent, rig.Plan(rig.Say("carried on").After(thinking)))
 	untilAsked(t, w, asked+1)

@@ -1,8 +1,8 @@
 package e2e
 
 import (
+	"fmt"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -15,7 +15,11 @@ func TestABackupOfARunningJournalCanBeRestored(t *testing.T) {
 	w := setup(t)
 	client := w.Agents()
 	settled := client.Await(client.Spawn("talker", "remember me").ID)
-	busy := client.Spawn("helper", rig.Plan(slices.Repeat([]rig.Step{rig.Calls(rig.Record("a"), rig.Record("b"))}, 30)...))
+	var pairs []rig.Step
+	for i := range 30 {
+		pairs = append(pairs, rig.Calls(rig.Record(fmt.Sprint("a", i)), rig.Record(fmt.Sprint("b", i))))
+	}
+	busy := client.Spawn("helper", rig.Plan(pairs...))
 	untilReceived(t, w, 1)
 
 	restored := w.With("ERRAND_HOME=" + w.Scratch("restored"))
@@ -61,11 +65,15 @@ func TestPruneDeletesOnlyWholeOldSessionsThatNeedNobody(t *testing.T) {
 	w := setup(t)
 	blocked, _ := inDoubt(t, w)
 	client := w.Agents()
-	bulky := rig.Calls(rig.Call("child__record", childtest.Arguments{Bytes: 100 << 10}))
-	old := client.Await(client.Spawn("helper", rig.Plan(bulky, bulky, bulky, bulky, bulky, rig.Say("big"))).ID)
+	var bulky []rig.Step
+	for i := range 5 {
+		bulky = append(bulky, rig.Calls(rig.Call("child__record", childtest.Arguments{Bytes: 100<<10 + i})))
+	}
+	old := client.Await(client.Spawn("helper", rig.Plan(append(bulky, rig.Say("big"))...)).ID)
 	continued := client.Await(client.Spawn("talker", "long ago").ID).AgentID()
 	running := client.Await(client.Spawn("talker", "long ago").ID).AgentID()
-	w.Exec("UPDATE tasks SET finished_at = '2020-01-01T00:00:00.000Z'")
+	w.Exec("UPDATE sessions SET created_at = '2020' || substr(created_at, 5)")
+	w.Exec("UPDATE tasks SET created_at = '2020' || substr(created_at, 5), finished_at = '2020' || substr(finished_at, 5)")
 	wantResumable(t, client, continued)
 	client.Send(running, rig.Plan(rig.Say("never").After(w.Gate("never"))))
 	w.Exec("PRAGMA wal_checkpoint(TRUNCATE)")
