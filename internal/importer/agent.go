@@ -1,7 +1,6 @@
 package importer
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -18,15 +17,16 @@ import (
 // maxTurns is the most that an agent file may ask for.
 const maxTurns = 128
 
-// agentKeys are those of Claude Code's that the conversion reads.
+// agentKeys are those that the conversion reads.
 var agentKeys = slices.Concat(denyKeys, []string{
-	"name", "description", "tools", "model", "maxTurns", "skills", "mcpServers", "permissionMode",
+	"name", "description", "tools", "model", "maxTurns", "skills", "mcpServers", "permissionMode", "subagent",
 })
 
 // agentFile is the frontmatter that is written.
 type agentFile struct {
 	Name        string                `yaml:"name"`
 	Description string                `yaml:"description"`
+	Subagent    *bool                 `yaml:"subagent,omitempty"`
 	Model       string                `yaml:"model,omitempty"`
 	MaxTurns    int                   `yaml:"max_turns,omitempty"`
 	Exclusive   bool                  `yaml:"exclusive,omitempty"`
@@ -80,7 +80,7 @@ func (im *importer) convert(name string, doc *frontmatter.Document) (*converted,
 	file.Tools = append(file.Tools, undefined...)
 	if data, _, err := file.try(doc.Body, c.skills); err == nil {
 		c.data = data
-		c.notes.addf("no .mcp.json has a server for %s: nothing is granted until you define it", strings.Join(undefined, ", "))
+		c.notes.addf("no .mcp.json has a server for %s: define one in mcp_servers or .agents/mcp.json", strings.Join(undefined, ", "))
 	} else {
 		c.notes.addf("dropped %s: no such server was found", strings.Join(undefined, ", "))
 	}
@@ -109,8 +109,13 @@ func (f *agentFile) readOptions(fields mapping, n *notes) {
 	var dropped []string
 	for _, field := range fields {
 		switch turns, _ := strconv.Atoi(field.Text); {
-		case field.Key == "model" && field.Kind != frontmatter.Null && field.Text != "inherit":
-			n.addf("model %s became inherit, the default model", quote(cmp.Or(field.Text, "[…]")))
+		case field.Key == "model" && field.Kind == frontmatter.List:
+			n.addf("the list of models became inherit, the default model")
+		case field.Key == "model" && field.Text != "" && field.Text != "inherit":
+			n.addf("model %s became inherit, the default model", quote(field.Text))
+		case field.Key == "subagent":
+			reachable, _ := field.Bool()
+			f.Subagent = &reachable
 		case field.Key == "maxTurns" && turns > 0:
 			if f.MaxTurns = min(turns, maxTurns); turns > maxTurns {
 				n.addf("maxTurns became %d, the limit", maxTurns)

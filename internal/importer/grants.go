@@ -88,6 +88,9 @@ func (g *grant) deniedBy(denied []rule, s *server) (whyNot string) {
 		if !deny.narrowed && (g.serverTool != allTools || deny.names(mcpPrefix+g.server) || deny.is(mcpPrefix+g.server+"__*")) {
 			return "denied by " + deny.String()
 		}
+		if g.server != "" && s == nil {
+			return "no .mcp.json has its server, without which " + deny.String() + " cannot be kept"
+		}
 		return "errand cannot deny only " + deny.String()
 	}
 	return ""

@@ -14,10 +14,9 @@ import (
 
 var (
 	// withFallback matches ${NAME:-text}, whose text is a literal too.
-	withFallback   = regexp.MustCompile(`\$\{(\w+):-[^{}]+\}`)
-	nestedFallback = regexp.MustCompile(`\$\{(\w+):-[^{}]*(\$\{\w+\}[^{}]*)+\}`)
-	reference      = regexp.MustCompile(`\$\{\w+(:-)?\}`)
-	authScheme     = regexp.MustCompile(`(?i)^(bearer|basic|token)\s+`)
+	withFallback = regexp.MustCompile(`\$\{(\w+):-[^{}]+\}`)
+	reference    = regexp.MustCompile(`\$\{\w+(:-)?\}`)
+	authScheme   = regexp.MustCompile(`(?i)^(bearer|basic|token)\s+`)
 	// publicHeader matches the headers that describe a request and open nothing.
 	publicHeader = regexp.MustCompile(`(?i)^(accept(-.*)?|content-type|user-agent|.*-version)$`)
 	// knownToken matches the keys that give themselves away, wherever they stand.
@@ -103,12 +102,17 @@ func (h hider) whole(text, place, hint string) string {
 	return scheme + h.placeholder(value, place, hint)
 }
 
-// embedded replaces the secrets that stand inside a text, such as a URL's password.
-func (h hider) embedded(text, place string) string {
-	text = h.withoutFallbacks(text, place, secret.Named)
+// secretsIn returns the secrets that stand inside a text, such as a URL's password.
+func secretsIn(text string) []string {
 	holder := workspace.Agent{Servers: []workspace.Server{{Command: text}}}
 	found := holder.Secrets(func(string) (string, bool) { return "", false })
-	found = append(found, knownToken.FindAllString(text, -1)...)
+	return append(found, knownToken.FindAllString(text, -1)...)
+}
+
+// embedded replaces the secrets inside a text.
+func (h hider) embedded(text, place string) string {
+	text = h.withoutFallbacks(text, place, func(placeholder string) bool { return len(secretsIn(placeholder)) > 0 })
+	found := secretsIn(text)
 	slices.SortStableFunc(found, func(a, b string) int { return cmp.Compare(len(b), len(a)) })
 	for _, value := range found {
 		if strings.HasPrefix(value, "$") || !strings.Contains(text, value) {
@@ -122,14 +126,14 @@ func (h hider) embedded(text, place string) string {
 			}
 		}
 	}
-	// Placeholders do not nest, so a default that held a secret goes as a whole.
-	return nestedFallback.ReplaceAllString(text, "$${$1}")
+	return text
 }
 
-func (h hider) withoutFallbacks(text, place string, isSecret func(variable string) bool) string {
+// withoutFallbacks drops a secret default whole, since placeholders do not nest.
+func (h hider) withoutFallbacks(text, place string, isSecret func(placeholder string) bool) string {
 	return withFallback.ReplaceAllStringFunc(text, func(match string) string {
 		variable := withFallback.FindStringSubmatch(match)[1]
-		if !isSecret(variable) {
+		if !isSecret(match) {
 			return match
 		}
 		h.notes.addf("dropped the default of ${%s} in %s of server %s, which may be a secret: export %[1]s", variable, place, h.server)

@@ -1,0 +1,113 @@
+package setup
+
+import (
+	"encoding/json"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+const (
+	awkwardPath = `/opt/it's "my" $(tools)\errand`
+	secretValue = "the-secret-value"
+)
+
+const agentWithVariables = `---
+description: Has variables.
+provider: custom
+api: responses
+base_url: http://127.0.0.1:1
+model: m
+credential_env: MODEL_KEY
+tools: [s/*]
+mcp_servers:
+  s: {command: s, args: ["${TEAM}", "${REGION:-north}"]}
+---
+`
+
+func setUpClient(t *testing.T, name string) (*user, *ClientSetup) {
+	t.Helper()
+	u := newUser(t)
+	write(t, u.Dir, ".agents/agents/a.md", agentWithVariables)
+	u.env["MODEL_KEY"], u.env["ERRAND_HOME"] = secretValue, filepath.Join(u.Home, "my data")
+	s, err := Client(name, awkwardPath, u.load(t).Agents, u.Options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if all := jsonText(s); strings.Contains(all, secretValue) || len(s.Notes) != 1 || !strings.HasPrefix(s.Notes[0], "TEAM is not set") {
+		t.Errorf("the set-up is %s", all)
+	}
+	return u, s
+}
+
+func TestCommandsSurviveAShell(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("needs sh")
+	}
+	for name, want := range map[string]string{
+		"claude": "claude|mcp|add|errand|--transport|stdio|--env|MODEL_KEY=${MODEL_KEY}|--env|TEAM=${TEAM}|" +
+			"--env|OLLAMA_HOST=<host>|--env|ERRAND_HOME=<data>|--|<errand>|agents|<dir>|--tasks|optional|--detach|",
+		"gemini": "gemini|mcp|add|-e|MODEL_KEY=${MODEL_KEY}|-e|TEAM=${TEAM}|-e|OLLAMA_HOST=<host>|-e|ERRAND_HOME=<data>|" +
+			"errand|<errand>|--|agents|<dir>|--tasks|optional|--detach|",
+	} {
+		u, s := setUpClient(t, name)
+		words, err := exec.Command("sh", "-c", "printf '%s|' "+s.Snippet).Output()
+		if err != nil {
+			t.Fatal(err)
+		}
+		fill := strings.NewReplacer("<host>", u.env["OLLAMA_HOST"], "<data>", u.env["ERRAND_HOME"], "<errand>", awkwardPath, "<dir>", u.Dir)
+		if diff := cmp.Diff(fill.Replace(want), string(words)); diff != "" {
+			t.Error(diff)
+		}
+	}
+}
+
+func TestEditorsGetJSONWithReferences(t *testing.T) {
+	for name, key := range map[string]string{"vscode": "servers", "cursor": "mcpServers"} {
+		u, s := setUpClient(t, name)
+		var got map[string]map[string]jsonServer
+		if err := json.Unmarshal([]byte(s.Snippet), &got); err != nil {
+			t.Fatal(err)
+		}
+		want := jsonServer{"stdio", awkwardPath, []string{"agents", u.Dir, "--tasks", "optional", "--detach"}, map[string]string{
+			"MODEL_KEY": "${env:MODEL_KEY}", "TEAM": "${env:TEAM}", "OLLAMA_HOST": u.env["OLLAMA_HOST"], "ERRAND_HOME": u.env["ERRAND_HOME"],
+		}}
+		if diff := cmp.Diff(want, got[key]["errand"]); diff != "" {
+			t.Error(diff)
+		}
+	}
+}
+
+func TestCodexGetsKeysByName(t *testing.T) {
+	_, s := setUpClient(t, "codex")
+	for _, line := range []string{"[mcp_servers.errand]", `command = "/opt/it's \"my\" $(tools)\\errand"`, `env_vars = ["MODEL_KEY","TEAM"]`} {
+		if !strings.Contains(s.Snippet, line+"\n") {
+			t.Errorf("no %s in\n%s", line, s.Snippet)
+		}
+	}
+
+	u := newUser(t)
+	s, err := Client("codex", "/bin/errand", nil, u.Options)
+	if err != nil || !strings.HasPrefix(s.Snippet, "codex mcp add errand --env OLLAMA_HOST="+u.env["OLLAMA_HOST"]+" -- /bin/errand agents ") {
+		t.Errorf("without a key: %+v, %v", s, err)
+	}
+}
+
+func TestAnAddressWithAPasswordGoesByName(t *testing.T) {
+	u := newUser(t)
+	u.env["OLLAMA_HOST"] = strings.Replace(u.env["OLLAMA_HOST"], "//", "//me:"+secretValue+"@", 1)
+	s, err := Client("cursor", "errand", nil, u.Options)
+	if err != nil || !strings.Contains(s.Snippet, "${env:OLLAMA_HOST}") || strings.Contains(jsonText(s), secretValue) {
+		t.Errorf("%+v, %v", s, err)
+	}
+}
+
+func TestAnUnknownClientIsToldTheOthers(t *testing.T) {
+	if _, err := Client("zed", "errand", nil, newUser(t).Options); err == nil || !strings.Contains(err.Error(), "claude, codex") {
+		t.Errorf("error %v", err)
+	}
+}
