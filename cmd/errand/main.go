@@ -91,7 +91,7 @@ func (a *app) rootCommand() *cobra.Command {
 			root.AddCommand(command)
 		}
 	}
-	group("Set up", a.initCommand(), a.importCommand(), a.checkCommand())
+	group("Set up", a.initCommand(), a.importCommand(), a.checkCommand(), a.mcpCommand())
 	group("Run agents", a.runCommand(), a.chatCommand(), a.sendCommand(), a.waitCommand(), a.cancelCommand(), a.forkCommand())
 	group("Decide", a.approvalsCommand(), a.approveCommand(), a.denyCommand(), a.resolveCommand())
 	group("Serve MCP", a.agentsCommand(), a.serveCommand(), a.filesystemCommand(), a.shellCommand())

@@ -11,8 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"errand/internal/host"
+	"errand/internal/hosting"
 	"errand/internal/service"
 	"errand/store"
+	"errand/workflow"
 )
 
 func (a *app) serveCommand() *cobra.Command {
@@ -23,7 +25,8 @@ func (a *app) serveCommand() *cobra.Command {
 		Short: "Be the long-running host, serving workspaces over HTTP",
 		Long: "Be the long-running host of the data folder. The first line on stdout is the base URL.\n" +
 			"The first workspace is at /mcp and each is at /w/NAME/mcp. Requests need the bearer\n" +
-			"token in the data folder's file token.",
+			"token in the data folder's file token. It also runs the hosted servers, checks the\n" +
+			"others, and starts the tasks of its workspaces' triggers.",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := flags.apply(a); err != nil {
 				return err
@@ -69,13 +72,16 @@ func (a *app) servedWorkspaces(dirs []string) ([]service.Options, error) {
 }
 
 func serve(ctx context.Context, journal *store.Store, opts host.Options, workspaces []service.Options, flags serverFlags) error {
-	h, err := host.Listen(opts)
+	h, err := host.Listen(ctx, opts)
 	if err != nil {
 		return err
 	}
 	defer h.Close()
+	// The copies outlast the turns, whose calls get some time to answer.
+	copies := hosting.Supervise(h, journal, version(), opts.Log)
+	defer copies.Close()
 
-	// Everything stops side by side, as soon as ctx ends.
+	// Everything else stops side by side, as soon as ctx ends.
 	ctx, cancel := context.WithCancel(ctx)
 	var running sync.WaitGroup
 	defer running.Wait()
@@ -83,6 +89,7 @@ func serve(ctx context.Context, journal *store.Store, opts host.Options, workspa
 
 	var routes host.Workspaces
 	var addresses []string
+	var projects []*hosting.Project
 	for _, workspace := range workspaces {
 		svc, err := service.Start(ctx, journal, workspace)
 		if err != nil {
@@ -99,7 +106,15 @@ func serve(ctx context.Context, journal *store.Store, opts host.Options, workspa
 		running.Go(func() { server.WatchCatalog(ctx) })
 		addresses = append(addresses, fmt.Sprintf("%s%s serves %s", h.URL, routes.Add(svc.Dir, server.Handler()), svc.Dir))
 		svc.Engine.Adopt()
+
+		workspace.Journal = journal
+		project := workspace.Project(svc.Files)
+		projects = append(projects, project)
+		if workspace.Adoption != workflow.AdoptNone { // --deny agents.run holds for triggers too
+			running.Go(func() { copies.RunTriggers(ctx, project, svc.Engine) })
+		}
 	}
+	running.Go(func() { hosting.WatchHealth(ctx, projects) })
 	fmt.Println(h.URL)
 	for _, address := range addresses {
 		note("%s", address)

@@ -8,19 +8,21 @@ package children
 
 import (
 	"cmp"
+	"context"
 	"log/slog"
 	"slices"
 	"sync"
 	"time"
 
 	"errand/internal/children/client"
+	"errand/internal/hosting/lease"
 	"errand/internal/workspace"
 	"errand/workflow"
 )
 
 const (
-	// startTimeout bounds a server's start, handshake and list of tools.
-	startTimeout = 30 * time.Second
+	// StartTimeout bounds a server's start, handshake and list of tools.
+	StartTimeout = 30 * time.Second
 	// idleTimeout is how long a server waits for its session's next turn.
 	idleTimeout = 30 * time.Second
 	// unreachableTimeout is how long a handle is polled without any answer.
@@ -41,6 +43,18 @@ type Options struct {
 	LookupEnv func(string) (string, bool)
 	// Log may be nil.
 	Log *slog.Logger
+	// Lists is needed only if an agent has a server from a list.
+	Lists Lists
+}
+
+// Lists is what a [Pool] needs for the servers of mcp.json files.
+type Lists interface {
+	// Approved returns an error, with the remedy, for a project's entry that a
+	// person has not approved.
+	Approved(ctx context.Context, server workspace.Server) error
+	// Lease holds a hosted server open, and starts a host if there is none. It
+	// returns [lease.ErrFull] if the host has no room.
+	Lease(ctx context.Context, server workspace.Server) (*lease.Lease, error)
 }
 
 type limits struct {
@@ -51,6 +65,8 @@ type limits struct {
 // A Pool owns the child servers of one workspace. It is safe for concurrent use.
 type Pool struct {
 	lookupEnv func(string) (string, bool)
+	lists     Lists
+	log       *slog.Logger
 	limits    limits
 	dialer    *client.Dialer
 
@@ -71,18 +87,21 @@ type idleConn struct {
 
 // NewPool returns a Pool that the caller must close.
 func NewPool(options Options) *Pool {
-	return newPool(options, limits{start: startTimeout, idle: idleTimeout, unreachable: unreachableTimeout, maxIdle: maxIdle})
+	return newPool(options, limits{start: StartTimeout, idle: idleTimeout, unreachable: unreachableTimeout, maxIdle: maxIdle})
 }
 
 func newPool(options Options, limits limits) *Pool {
+	log := cmp.Or(options.Log, slog.New(slog.DiscardHandler))
 	return &Pool{
+		lists:     options.Lists,
+		log:       log,
 		lookupEnv: options.LookupEnv,
 		limits:    limits,
 		dialer: client.NewDialer(client.Config{
 			Dir:          options.Dir,
 			Version:      options.Version,
 			LookupEnv:    options.LookupEnv,
-			Log:          cmp.Or(options.Log, slog.New(slog.DiscardHandler)),
+			Log:          log,
 			StartTimeout: limits.start,
 		}),
 	}

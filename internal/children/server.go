@@ -2,6 +2,7 @@ package children
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"errand/internal/children/client"
+	"errand/internal/hosting/lease"
 	"errand/internal/workspace"
 )
 
@@ -78,7 +80,7 @@ func (s *server) wake(ctx context.Context) (*client.Conn, []client.Tool) {
 }
 
 func (s *server) dial(ctx context.Context) (*client.Conn, []client.Tool, error) {
-	conn, listed, err := s.pool.dialer.Dial(ctx, s.definition, s.agent.Secrets(s.pool.lookupEnv))
+	conn, listed, err := s.pool.dial(ctx, s.definition, s.agent.Secrets(s.pool.lookupEnv))
 	if err != nil {
 		return nil, nil, fmt.Errorf("server %q did not start: %w", s.definition.Name, err)
 	}
@@ -119,7 +121,8 @@ func (s *server) checkGrants(tools map[string]client.Tool) error {
 	return nil
 }
 
-// connection returns a live connection, starting the server again if it must.
+// connection returns a ready connection. It starts the server again if it must,
+// or waits for the host to.
 func (s *server) connection(ctx context.Context) (*client.Conn, error) {
 	select {
 	case s.restarting <- struct{}{}:
@@ -132,7 +135,9 @@ func (s *server) connection(ctx context.Context) (*client.Conn, error) {
 		return nil, client.ErrClosed
 	}
 	if conn.Alive() {
-		return conn, nil
+		if err := s.awaitCopy(ctx, conn); !errors.Is(err, lease.ErrEnded) {
+			return conn, err
+		}
 	}
 	conn, listed, err := s.dial(ctx)
 	if err != nil {

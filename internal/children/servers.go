@@ -32,7 +32,7 @@ func (s servers) Grant(server, tool string) workflow.Grant {
 
 func (s servers) Open(ctx context.Context, sessionID string) (workflow.Toolbox, error) {
 	box := &toolbox{servers: map[string]*server{}, skipped: map[string]error{}}
-	usable, err := s.screen(box.skipped)
+	usable, err := s.screen(ctx, box.skipped)
 	if err != nil {
 		return nil, err
 	}
@@ -67,15 +67,19 @@ func (s servers) Open(ctx context.Context, sessionID string) (workflow.Toolbox, 
 
 // screen returns the servers to start, and notes those that may be left out.
 // It reports every other obstacle at once, before anything starts.
-func (s servers) screen(skipped map[string]error) ([]workspace.Server, error) {
+func (s servers) screen(ctx context.Context, skipped map[string]error) ([]workspace.Server, error) {
 	var usable []workspace.Server
 	var problems []error
 	for _, definition := range s.agent.Servers {
 		_, err := definition.Expand(s.pool.lookupEnv)
-		switch {
+		if err != nil && definition.Optional {
+			skipped[definition.Name] = err
+			continue
+		}
+		switch err = errors.Join(s.pool.approved(ctx, definition), err); {
 		case err == nil:
 			usable = append(usable, definition)
-		case definition.Optional || definition.BestEffort:
+		case definition.BestEffort:
 			skipped[definition.Name] = err
 		default:
 			problems = append(problems, err)

@@ -33,7 +33,7 @@ func (b *toolbox) Ready(name string) bool {
 		return false
 	}
 	conn := server.current()
-	return conn != nil && conn.Alive()
+	return conn != nil && conn.Ready()
 }
 
 func (b *toolbox) Restart(ctx context.Context, name string) error {
@@ -95,7 +95,15 @@ func (s *server) call(ctx context.Context, call workflow.Call) workflow.Answer {
 	ctx, cancel := context.WithTimeoutCause(ctx, limit,
 		fmt.Errorf("its `timeout` of %s passed; raise it if the tool needs longer", limit))
 	defer cancel()
+	if s.definition.Hosted {
+		return s.callHosted(ctx, call)
+	}
+	answer, _ := s.send(ctx, conn, call)
+	return answer
+}
 
+// send also returns the error behind an answer that is not the server's result.
+func (s *server) send(ctx context.Context, conn *client.Conn, call workflow.Call) (workflow.Answer, error) {
 	s.countUnanswered(conn, +1)
 	tool := client.Tool{Name: call.Tool, Schema: s.tools[call.Tool].Schema}
 	result, err := conn.CallTool(ctx, tool, call.Arguments, call.IdempotencyKey)
@@ -116,7 +124,7 @@ func (s *server) call(ctx context.Context, call workflow.Call) workflow.Answer {
 	if answer.Outcome != workflow.Lost && answer.Outcome != workflow.TimedOut {
 		s.countUnanswered(conn, -1)
 	}
-	return answer
+	return answer, err
 }
 
 func (s *server) failure(outcome workflow.Outcome, what string, reason error) workflow.Answer {

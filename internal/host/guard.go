@@ -85,12 +85,13 @@ func (g *guard) isOwnHost(r *http.Request) bool {
 	return slices.ContainsFunc(g.names, func(own string) bool { return strings.EqualFold(own, name) })
 }
 
-func (g *guard) requireToken(next http.Handler) http.Handler {
+// requireToken tells a client without the token where to find it.
+func requireToken(want, where string, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		if !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare([]byte(strings.TrimSpace(token)), []byte(g.token)) != 1 {
+		if !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare([]byte(strings.TrimSpace(token)), []byte(want)) != 1 {
 			w.Header().Set("WWW-Authenticate", `Bearer realm="errand"`)
-			http.Error(w, "send the header Authorization: Bearer TOKEN, with the contents of the file token in errand's data folder", http.StatusUnauthorized)
+			http.Error(w, "send the header Authorization: Bearer TOKEN, with "+where, http.StatusUnauthorized)
 			return
 		}
 		next.ServeHTTP(w, r)

@@ -1,22 +1,19 @@
 // Package host is the HTTP side of `errand serve`, the one long-running process
-// of a data folder: its lock, its address, its token and the checks that every
+// of a data folder: its lock, its addresses, its token and the checks that every
 // request passes. What it serves is up to the caller.
 package host
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/tls"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
 	"os"
-	"path/filepath"
 	"time"
-
-	"github.com/gofrs/flock"
 )
 
 // shutdownWait is how long open requests get to end once they have been cancelled.
@@ -25,6 +22,8 @@ const shutdownWait = 2 * time.Second
 // Options configures a [Host].
 type Options struct {
 	DataDir string
+	// Background marks a host that no person started.
+	Background bool
 	// Listen is HOST:PORT. If it is empty the host takes a port on 127.0.0.1,
 	// the same one as last time if it can.
 	Listen          string
@@ -36,66 +35,56 @@ type Options struct {
 	Log        *slog.Logger
 }
 
-// Host holds the data folder's lock and a listening socket.
+// Host holds the data folder's lock and two listening sockets.
 type Host struct {
-	// URL is the base URL, with no path.
-	URL string
+	Record
 
-	lock     *flock.Flock
+	locks    *locks
 	listener net.Listener
 	guard    guard
-	log      *slog.Logger
+	// hosted is plain loopback, wherever and however listener listens.
+	hosted net.Listener
+	log    *slog.Logger
 }
 
-// record is the file host.json. It describes a live host only while the lock is held.
-type record struct {
-	URL string `json:"url"`
-	PID int    `json:"pid"`
-}
-
-func recordPath(dataDir string) string { return filepath.Join(dataDir, "host.json") }
-
-// readRecord returns the zero record if there is none to read.
-func readRecord(dataDir string) (r record) {
-	if text, err := os.ReadFile(recordPath(dataDir)); err == nil {
-		_ = json.Unmarshal(text, &r)
-	}
-	return r
-}
-
-// Listen makes this process the host of the data folder, which must exist.
-func Listen(opts Options) (_ *Host, err error) {
-	h := &Host{lock: flock.New(filepath.Join(opts.DataDir, "host.lock")), log: opts.Log}
-	locked, err := h.lock.TryLock()
-	if err != nil {
-		return nil, fmt.Errorf("lock %s: %w", h.lock.Path(), err)
-	}
-	last := readRecord(opts.DataDir)
-	if !locked {
-		return nil, fmt.Errorf("this data folder already has a host (process %d, at %s); stop it and name all your workspaces in one `errand serve`, or set another ERRAND_HOME", last.PID, last.URL)
-	}
+// Listen makes this process the host of the data folder, which must exist. It
+// waits for a background host to give way. A background host instead returns
+// [ErrNotNeeded] if there is another.
+func Listen(ctx context.Context, opts Options) (_ *Host, err error) {
+	h := &Host{locks: newLocks(opts.DataDir), log: opts.Log}
 	defer func() {
 		if err != nil {
 			h.Close()
 		}
 	}()
-
 	h.guard.names = opts.AllowHosts
-	if h.guard.token, err = loadToken(opts.DataDir); err != nil {
-		return nil, err
-	}
 	if h.guard.certificate, err = opts.certificate(); err != nil {
 		return nil, err
 	}
-	if h.listener, err = opts.listen(last); err != nil {
+	if opts.Background {
+		err = h.locks.takeIfFree()
+	} else {
+		err = h.locks.take(ctx, opts.Log)
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	if h.guard.token, err = loadToken(opts.DataDir); err != nil {
+		return nil, err
+	}
+	if h.listener, err = opts.listen(readRecord(opts.DataDir)); err != nil {
 		return nil, err
 	}
 	h.URL = h.guard.admit(opts.Listen, h.listener.Addr().(*net.TCPAddr))
 	if h.guard.certificate != nil {
 		h.listener = tls.NewListener(h.listener, &tls.Config{Certificates: []tls.Certificate{*h.guard.certificate}, MinVersion: tls.VersionTLS12})
 	}
-	text, _ := json.Marshal(record{URL: h.URL, PID: os.Getpid()})
-	return h, os.WriteFile(recordPath(opts.DataDir), text, 0o600)
+	if h.hosted, err = net.Listen("tcp", "127.0.0.1:0"); err != nil {
+		return nil, err
+	}
+	h.PID, h.HostedURL, h.HostedKey = os.Getpid(), "http://"+h.hosted.Addr().String(), rand.Text()
+	return h, h.locks.publish(ctx, h.Record)
 }
 
 // Serve answers /healthz, and passes requests that have the token on to routes,
@@ -103,16 +92,31 @@ func Listen(opts Options) (_ *Host, err error) {
 func (h *Host) Serve(ctx context.Context, routes http.Handler) error {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	mux.Handle("/", h.guard.requireToken(routes))
+	mux.Handle("/", requireToken(h.guard.token, "the contents of the file token in errand's data folder", routes))
+	return h.serve(ctx, h.listener, h.guard.refuseForeign(mux))
+}
+
+// ServeHosted is [Host.Serve] for the address of the hosted servers. Requests
+// under /servers/ go to servers, which checks their keys. Those that have
+// HostedKey go to control.
+func (h *Host) ServeHosted(ctx context.Context, servers, control http.Handler) error {
+	mux := http.NewServeMux()
+	mux.Handle("/servers/", servers)
+	mux.Handle("/", requireToken(h.HostedKey, "the hosted_key in the data folder's host.json", control))
+	var loopbackOnly guard
+	return h.serve(ctx, h.hosted, loopbackOnly.refuseForeign(mux))
+}
+
+func (h *Host) serve(ctx context.Context, listener net.Listener, handler http.Handler) error {
 	server := &http.Server{
-		Handler:           h.guard.refuseForeign(mux),
+		Handler:           handler,
 		BaseContext:       func(net.Listener) context.Context { return ctx },
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       2 * time.Minute,
 		ErrorLog:          slog.NewLogLogger(h.log.Handler(), slog.LevelWarn),
 	}
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(h.listener) }()
+	go func() { failed <- server.Serve(listener) }()
 	select {
 	case err := <-failed:
 		return err
@@ -128,8 +132,10 @@ func (h *Host) Serve(ctx context.Context, routes http.Handler) error {
 
 // Close lets another process become the host.
 func (h *Host) Close() {
-	if h.listener != nil {
-		_ = h.listener.Close()
+	for _, listener := range []net.Listener{h.listener, h.hosted} {
+		if listener != nil {
+			_ = listener.Close()
+		}
 	}
-	_ = h.lock.Close()
+	h.locks.release()
 }

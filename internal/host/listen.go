@@ -25,7 +25,7 @@ func (o Options) certificate() (*tls.Certificate, error) {
 	return &certificate, nil
 }
 
-func (o Options) listen(last record) (net.Listener, error) {
+func (o Options) listen(last Record) (net.Listener, error) {
 	if o.Listen == "" {
 		return listenOnLoopback(last)
 	}
@@ -44,7 +44,7 @@ func (o Options) listen(last record) (net.Listener, error) {
 }
 
 // listenOnLoopback prefers the last host's port, which clients were set up with.
-func listenOnLoopback(last record) (net.Listener, error) {
+func listenOnLoopback(last Record) (net.Listener, error) {
 	port := firstPort
 	if address, err := url.Parse(last.URL); err == nil && address.Port() != "" {
 		port = address.Port()

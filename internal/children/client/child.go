@@ -67,7 +67,11 @@ func startChild(t target, config Config) (*child, error) {
 		}
 		return nil, errors.Join(fmt.Errorf("cannot run %q: %w", t.written.Command, err), stdout.Close(), stderr.Close())
 	}
-	go c.wait(stderr)
+	words := io.Writer(c.stderr)
+	if t.stderr != nil {
+		words = io.MultiWriter(c.stderr, t.stderr)
+	}
+	go c.wait(stderr, words)
 	return c, nil
 }
 
@@ -95,9 +99,9 @@ func command(t target, config Config) (*exec.Cmd, error) {
 	return nil, err // it quotes the command and the folder, which hold no variable
 }
 
-func (c *child) wait(stderr *os.File) {
+func (c *child) wait(stderr *os.File, words io.Writer) {
 	var reading sync.WaitGroup
-	reading.Go(func() { _, _ = io.Copy(c.stderr, stderr) })
+	reading.Go(func() { _, _ = io.Copy(words, stderr) })
 	_ = c.cmd.Wait() // status reports it
 	c.group.Kill()
 	time.AfterFunc(drainGrace, func() {

@@ -3,14 +3,15 @@ package client
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"errand/internal/hosting/lease"
 )
 
 // noticeTimeout bounds the sending of a message that nobody waits for.
@@ -24,17 +25,31 @@ type Conn struct {
 	end    context.CancelCauseFunc
 	closed chan struct{} // once the transport is
 
-	// The handshake sets these two.
+	lastID atomic.Int64
+
+	// notified gets the server's notifications, if it is set.
+	notified func(*jsonrpc.Request)
+	// listens maps the id of each open listen to the channel that awaits its
+	// acknowledgement, and listening holds the resources that have one.
+	listens   sync.Map
+	listening map[string]bool
+	// lease is set for a hosted server.
+	lease *lease.Lease
+
+	// The handshake sets these three.
 	version string
 	nextEra era
+	hello   Hello
 
 	mu      sync.Mutex // guards the rest, and orders notices.Go before Wait
-	lastID  int64
 	waiting map[jsonrpc.ID]chan *jsonrpc.Response
 	notices sync.WaitGroup
+	// exchanges counts those in progress. A retired connection ends with the last.
+	exchanges int
+	retired   bool
 }
 
-func newConn(parent context.Context, link transport, version string) *Conn {
+func newConn(parent context.Context, link transport, t target, version string) *Conn {
 	life, end := context.WithCancelCause(parent)
 	return &Conn{
 		link:    link,
@@ -43,6 +58,10 @@ func newConn(parent context.Context, link transport, version string) *Conn {
 		end:     end,
 		closed:  make(chan struct{}),
 		waiting: map[jsonrpc.ID]chan *jsonrpc.Response{},
+
+		notified:  t.notified,
+		lease:     t.lease,
+		listening: map[string]bool{},
 	}
 }
 
@@ -82,6 +101,8 @@ func (c *Conn) read() {
 		case *jsonrpc.Request:
 			if msg.IsCall() {
 				c.notice(replyTo(msg))
+			} else if c.notified != nil {
+				c.pass(msg)
 			}
 		}
 	}
@@ -110,81 +131,6 @@ func (c *Conn) notice(msg jsonrpc.Message) {
 		defer cancel()
 		_ = c.link.send(ctx, msg, nil) // a broken transport also fails receive
 	})
-}
-
-// exchange sends one request and waits for its result.
-func (c *Conn) exchange(ctx context.Context, method string, params any, header http.Header) (json.RawMessage, error) {
-	ctx, cancel := context.WithCancel(ctx) // also ends an HTTP response stream
-	defer cancel()
-	if ctx.Err() != nil {
-		return nil, unsent(context.Cause(ctx))
-	}
-	encoded, err := json.Marshal(params)
-	if err != nil {
-		return nil, unsent(err)
-	}
-	if len(encoded) > maxMessageBytes {
-		return nil, unsent(errTooLarge)
-	}
-	id, reply, err := c.expect()
-	if err != nil {
-		return nil, unsent(err)
-	}
-	defer c.forget(id)
-
-	err = c.link.send(ctx, &jsonrpc.Request{ID: id, Method: method, Params: encoded}, header)
-	if err == nil {
-		select {
-		case response := <-reply:
-			return resultOf(response)
-		case <-ctx.Done():
-			err = context.Cause(ctx)
-		case <-c.life.Done():
-			err = context.Cause(c.life)
-		}
-	}
-	select {
-	case response := <-reply: // an answer outranks whatever came with it
-		return resultOf(response)
-	default:
-	}
-	if method == methodCallTool && ctx.Err() != nil && !NotSent(err) {
-		params, _ := json.Marshal(mcp.CancelledParams{RequestID: id.Raw()}) // a number always encodes
-		c.notice(&jsonrpc.Request{Method: "notifications/cancelled", Params: params})
-	}
-	return nil, err
-}
-
-func resultOf(response *jsonrpc.Response) (json.RawMessage, error) {
-	if answer, ok := errors.AsType[*jsonrpc.Error](response.Error); ok {
-		return nil, answered(answer)
-	}
-	if len(response.Result) == 0 { // the SDK's stand-in for a stream that was cut
-		return nil, errors.New("its response ended without an answer")
-	}
-	return response.Result, nil
-}
-
-// expect reserves an id and the channel on which its response arrives.
-func (c *Conn) expect() (jsonrpc.ID, <-chan *jsonrpc.Response, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if !c.Alive() {
-		return jsonrpc.ID{}, nil, context.Cause(c.life)
-	}
-	c.lastID++
-	id, _ := jsonrpc.MakeID(float64(c.lastID)) // a number is always an id
-	reply := make(chan *jsonrpc.Response, 1)
-	c.waiting[id] = reply
-	return id, reply, nil
-}
-
-func (c *Conn) forget(id jsonrpc.ID) chan<- *jsonrpc.Response {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	reply := c.waiting[id]
-	delete(c.waiting, id)
-	return reply
 }
 
 // withLastWords adds how the server ended to an error of an ended connection.

@@ -13,11 +13,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net/http"
 	"sync"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"errand/internal/hosting/lease"
 	"errand/internal/workspace"
 )
 
@@ -67,6 +71,11 @@ type target struct {
 	written, expanded workspace.Server
 	// secrets are hidden in what is quoted of the child's output.
 	secrets []string
+	// stderr and notified, if set, get what the server says unasked.
+	stderr   io.Writer
+	notified func(*jsonrpc.Request)
+	// lease is set if the address is a host's.
+	lease *lease.Lease
 }
 
 // Dial starts or reaches the server and lists its tools. The context bounds
@@ -76,27 +85,42 @@ func (d *Dialer) Dial(ctx context.Context, server workspace.Server, secrets []st
 	if err != nil {
 		return nil, nil, err
 	}
-	digest := server.Digest()
+	return d.dialAndList(ctx, target{written: server, expanded: expanded, secrets: secrets})
+}
 
+func (d *Dialer) dialAndList(ctx context.Context, t target) (*Conn, []Tool, error) {
+	var tools []Tool
+	conn, err := d.dial(ctx, t, func(ctx context.Context, conn *Conn) (err error) {
+		tools, err = conn.ListTools(ctx)
+		return err
+	})
+	return conn, tools, err
+}
+
+// dial connects and then prepares the connection, within one time limit.
+func (d *Dialer) dial(ctx context.Context, t target, prepare func(context.Context, *Conn) error) (*Conn, error) {
+	digest := t.written.Digest()
 	d.mu.Lock()
 	if d.life.Err() != nil {
 		d.mu.Unlock()
-		return nil, nil, ErrClosed
+		return nil, ErrClosed
 	}
 	d.running.Add(1)
 	defer d.running.Done()
 	known := d.eras[digest]
 	d.mu.Unlock()
+	if t.lease != nil {
+		known = eraNew // the host speaks it for every copy
+	}
 
 	limit := d.config.StartTimeout
 	starting, cancel := context.WithTimeoutCause(ctx, limit,
 		fmt.Errorf("it was not ready within %s: check that it is an MCP server, and install it first if it downloads itself", limit))
 	defer cancel()
 
-	var tools []Tool
-	conn, err := d.negotiate(starting, target{server, expanded, secrets}, known)
+	conn, err := d.negotiate(starting, t, known)
 	if err == nil {
-		tools, err = conn.ListTools(starting)
+		err = prepare(starting, conn)
 	}
 	if err != nil {
 		d.remember(digest, eraUnknown)
@@ -104,11 +128,13 @@ func (d *Dialer) Dial(ctx context.Context, server workspace.Server, secrets []st
 			conn.Close()
 			err = conn.withLastWords(ctx, err)
 		}
-		return nil, nil, err
+		return nil, err
 	}
-	d.remember(digest, conn.nextEra)
-	d.config.Log.Debug("child server is up", "server", server.Name, "protocol", conn.version, "tools", len(tools))
-	return conn, tools, nil
+	if t.lease == nil {
+		d.remember(digest, conn.nextEra)
+	}
+	d.config.Log.Debug("child server is up", "server", t.written.Name, "protocol", conn.version)
+	return conn, nil
 }
 
 func (d *Dialer) remember(digest string, e era) {
@@ -131,7 +157,7 @@ func (d *Dialer) negotiate(ctx context.Context, t target, known era) (*Conn, err
 		case <-ctx.Done():
 		}
 	}
-	if t.expanded.Transport == workspace.HTTP && suggestsSSE(err) {
+	if t.expanded.Transport == workspace.HTTP && t.lease == nil && suggestsSSE(err) {
 		t.expanded.Transport = workspace.SSE
 		stream, streamErr := d.connect(ctx, t, eraOld)
 		if streamErr == nil {
@@ -172,7 +198,7 @@ func (d *Dialer) connect(ctx context.Context, t target, known era) (*Conn, error
 	if err != nil {
 		return nil, err
 	}
-	conn := newConn(d.life, link, d.config.Version)
+	conn := newConn(d.life, link, t, d.config.Version)
 	d.running.Go(func() {
 		conn.run()
 		d.config.Log.Debug("child server is down", "server", t.written.Name)

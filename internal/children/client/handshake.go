@@ -46,8 +46,11 @@ func (c *Conn) handshake(ctx context.Context, known era) error {
 	}
 	asking, cancel := context.WithCancel(ctx)
 	defer cancel()
-	discovered := make(chan error, 1)
-	go func() { discovered <- c.discover(asking) }()
+	discovered := make(chan discovery, 1)
+	go func() {
+		hello, err := c.discover(asking)
+		discovered <- discovery{hello, err}
+	}()
 
 	var impatient <-chan time.Time
 	if known == eraUnknown {
@@ -56,9 +59,9 @@ func (c *Conn) handshake(ctx context.Context, known era) error {
 	select {
 	case <-impatient:
 		return c.askBothWays(ctx, discovered)
-	case err := <-discovered:
-		if err == nil {
-			c.version, c.nextEra = newVersion, eraNew
+	case found := <-discovered:
+		if found.err == nil {
+			c.version, c.nextEra, c.hello = newVersion, eraNew, found.hello
 			return nil
 		}
 	}
@@ -71,13 +74,14 @@ func (c *Conn) handshake(ctx context.Context, known era) error {
 // askBothWays follows an unanswered server/discover with initialize. Silence
 // cannot tell a server that ignores the question from one that is still
 // starting, but either kind answers one of the two as soon as it can.
-func (c *Conn) askBothWays(ctx context.Context, discovered <-chan error) error {
+func (c *Conn) askBothWays(ctx context.Context, discovered <-chan discovery) error {
 	oldErr := c.initialize(ctx)
+	var found discovery
 	select {
 	case <-time.After(discoverGrace):
 		return oldErr
-	case err := <-discovered:
-		if err != nil {
+	case found = <-discovered:
+		if found.err != nil {
 			c.nextEra = eraUnknown // it refused as soon as it could
 			return oldErr
 		}
@@ -89,26 +93,31 @@ func (c *Conn) askBothWays(ctx context.Context, discovered <-chan error) error {
 			return nil
 		}
 	}
-	c.version = newVersion
+	c.version, c.hello = newVersion, found.hello
 	return nil
 }
 
-func (c *Conn) discover(ctx context.Context) error {
-	raw, err := c.send(ctx, newVersion, "server/discover", params{}, nil)
+type discovery struct {
+	hello Hello
+	err   error
+}
+
+func (c *Conn) discover(ctx context.Context) (Hello, error) {
+	raw, err := c.send(ctx, newVersion, methodDiscover, params{}, nil)
 	if err != nil {
-		return err
+		return Hello{}, err
 	}
 	var result struct {
 		SupportedVersions []string `json:"supportedVersions"`
 	}
 	if json.Unmarshal(raw, &result) != nil || !slices.Contains(result.SupportedVersions, newVersion) {
-		return errors.New("it does not speak " + newVersion)
+		return Hello{}, errors.New("it does not speak " + newVersion)
 	}
-	return nil
+	return parseHello(raw, true), nil
 }
 
 func (c *Conn) initialize(ctx context.Context) error {
-	raw, err := c.exchange(ctx, "initialize", struct {
+	raw, err := c.exchange(ctx, methodInitialize, struct {
 		ProtocolVersion string             `json:"protocolVersion"`
 		Capabilities    capabilities       `json:"capabilities"`
 		ClientInfo      mcp.Implementation `json:"clientInfo"`
@@ -126,7 +135,7 @@ func (c *Conn) initialize(ctx context.Context) error {
 	if !slices.Contains(mcp.SupportedProtocolVersions(), result.ProtocolVersion) {
 		return fmt.Errorf("it speaks MCP version %q, which errand does not: upgrade one of them", result.ProtocolVersion)
 	}
-	c.version, c.nextEra = result.ProtocolVersion, eraOld
+	c.version, c.nextEra, c.hello = result.ProtocolVersion, eraOld, parseHello(raw, false)
 	if _, ok := result.Capabilities.Extensions[tasksExtension]; ok {
 		c.nextEra = eraUnknown // it knows the new protocol, so what went wrong was chance
 	}

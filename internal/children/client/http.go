@@ -25,6 +25,8 @@ var errBroken = errors.New("its connection broke, or carried something that is n
 type httpTransport struct {
 	conn      mcp.Connection
 	legacySSE bool
+	// hosted is set if the other end is errand's host, whose word can be taken.
+	hosted bool
 	// written is the address with its placeholders.
 	written string
 	address *url.URL
@@ -47,6 +49,7 @@ func dialHTTP(ctx, dialer context.Context, to target) (*httpTransport, error) {
 	}
 	t := &httpTransport{
 		legacySSE: to.expanded.Transport == workspace.SSE,
+		hosted:    to.lease != nil,
 		written:   to.written.URL,
 		address:   address,
 		header:    header,

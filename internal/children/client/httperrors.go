@@ -20,10 +20,15 @@ func (t *httpTransport) failure(ctx context.Context, a *attempt, sdkErr error) e
 	failure := &sendError{status: a.status, unsent: !a.connected.Load(), fatal: true}
 	answer, _ := errors.AsType[*jsonrpc.Error](sdkErr)
 	switch {
+	case a.turnedAway:
+		failure.error, failure.unsent, failure.fatal = errNotForwarded, true, false
 	case Refused(sdkErr): // the new protocol sends these with a 4xx status
 		failure.error, failure.fatal = answered(answer), false
 	case ctx.Err() != nil:
 		failure.error, failure.fatal = context.Cause(ctx), false
+	case a.err != nil && failure.unsent && t.hosted:
+		// Other requests may still be reading their answers from a host that has left.
+		failure.error, failure.fatal = errNotForwarded, false
 	case a.err != nil && failure.unsent:
 		failure.error = fmt.Errorf("cannot reach %s: %s", t.written, networkReason(a.err))
 	case a.err != nil:

@@ -11,8 +11,10 @@ import (
 )
 
 const (
-	methodListTools = "tools/list"
-	methodCallTool  = "tools/call"
+	methodDiscover   = "server/discover"
+	methodInitialize = "initialize"
+	methodListTools  = "tools/list"
+	methodCallTool   = "tools/call"
 
 	// maxListed and maxPages bound one server's list, granted or not.
 	maxListed = 10_000
@@ -28,11 +30,13 @@ type Tool struct {
 
 // params covers every request that errand makes after the handshake.
 type params struct {
-	Meta      meta            `json:"_meta,omitzero"`
-	Cursor    string          `json:"cursor,omitempty"`
-	Name      string          `json:"name,omitempty"`
-	Arguments json.RawMessage `json:"arguments,omitempty"`
-	TaskID    string          `json:"taskId,omitempty"`
+	Meta          meta                           `json:"_meta,omitzero"`
+	Cursor        string                         `json:"cursor,omitempty"`
+	Name          string                         `json:"name,omitempty"`
+	Arguments     json.RawMessage                `json:"arguments,omitempty"`
+	TaskID        string                         `json:"taskId,omitempty"`
+	URI           string                         `json:"uri,omitempty"`
+	Notifications *mcp.NotificationSubscriptions `json:"notifications,omitempty"`
 }
 
 type meta struct {
@@ -115,18 +119,27 @@ func (c *Conn) wantsRoutingHeaders() bool {
 // request is send in the settled version. It ends a connection that it finds broken.
 func (c *Conn) request(ctx context.Context, method string, p params, header http.Header) (json.RawMessage, error) {
 	result, err := c.send(ctx, c.version, method, p, header)
+	c.endIfBroken(err)
+	return result, err
+}
+
+func (c *Conn) endIfBroken(err error) {
 	if failure, ok := errors.AsType[*sendError](err); ok && failure.fatal {
 		// Only the text: what the error proves holds for this request alone.
 		c.end(errors.New(failure.Error()))
 	}
-	return result, err
 }
 
 func (c *Conn) send(ctx context.Context, version, method string, p params, header http.Header) (json.RawMessage, error) {
 	if version == newVersion {
-		p.Meta.Version = version
-		p.Meta.Client = &c.self
-		p.Meta.Capabilities = &capabilities{Extensions: map[string]json.RawMessage{tasksExtension: []byte("{}")}}
+		c.introduce(&p.Meta)
 	}
 	return c.exchange(ctx, method, p, header)
+}
+
+// introduce adds what the new protocol wants to know with every request.
+func (c *Conn) introduce(m *meta) {
+	m.Version = newVersion
+	m.Client = &c.self
+	m.Capabilities = &capabilities{Extensions: map[string]json.RawMessage{tasksExtension: []byte("{}")}}
 }

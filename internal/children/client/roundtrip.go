@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"errand/internal/hosting/lease"
 )
 
 // goodbyeTimeout bounds the request that ends a session.
@@ -33,7 +35,9 @@ type attempt struct {
 	made      atomic.Bool
 	inSession bool
 	status    int
-	err       error
+	// turnedAway is the host's word that it did not forward the request.
+	turnedAway bool
+	err        error
 }
 
 type attemptKey struct{}
@@ -70,6 +74,7 @@ func (t *httpTransport) RoundTrip(req *http.Request) (*http.Response, error) {
 		return nil, err
 	}
 	a.status = resp.StatusCode
+	a.turnedAway = t.hosted && resp.Header.Get(lease.NotForwardedHeader) != ""
 	resp.Body = &limitedBody{
 		ReadCloser: resp.Body,
 		perLine:    resp.StatusCode == http.StatusOK && strings.HasPrefix(resp.Header.Get("Content-Type"), "text/event-stream"),

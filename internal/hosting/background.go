@@ -1,0 +1,106 @@
+package hosting
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"errand/internal/host"
+	"errand/internal/process"
+	"errand/store"
+)
+
+const (
+	// unusedTimeout is how long a background host waits for work.
+	unusedTimeout = time.Minute
+	// launchPatience is how long a host that was just launched has to show up
+	// before this process launches another.
+	launchPatience = time.Second
+)
+
+// LaunchArgs is the command line that must detach a process which calls
+// [RunInBackground], and then exit.
+var LaunchArgs = []string{"mcp", "host"}
+
+var lastLaunch struct {
+	sync.Mutex
+	at time.Time
+}
+
+func hostLogPath(dataDir string) string { return filepath.Join(dataDir, "host.log") }
+
+// launch starts a background host that has nothing of this process's: not its
+// secrets, its PATH, its folder or its process group.
+func launch(dataDir string) error {
+	lastLaunch.Lock()
+	defer lastLaunch.Unlock()
+	if time.Since(lastLaunch.at) < launchPatience {
+		return nil
+	}
+	program, err := os.Executable()
+	if err != nil {
+		return fmt.Errorf("start a host: %w", err)
+	}
+	cmd := exec.Command(program, LaunchArgs...)
+	cmd.Dir = dataDir
+	cmd.Env = slices.DeleteFunc(process.Environment(os.LookupEnv), func(entry string) bool {
+		return strings.HasPrefix(entry, "PATH=") || strings.HasPrefix(entry, "ERRAND_")
+	})
+	cmd.Env = append(cmd.Env, "ERRAND_HOME="+dataDir)
+	if words, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("start a host: %w: %s; run `errand serve` instead", err, words)
+	}
+	lastLaunch.at = time.Now()
+	return nil
+}
+
+// RunInBackground is the host that no person started. It serves no workspace,
+// and returns after a minute unused or once it has given way to another.
+func RunInBackground(ctx context.Context, dataDir, version string) {
+	file := newLogFile(hostLogPath(dataDir))
+	defer file.Close()
+	log := slog.New(slog.NewTextHandler(file, nil))
+	if err := runInBackground(ctx, dataDir, version, log); err != nil && !errors.Is(err, host.ErrNotNeeded) {
+		log.Error("the background host failed", "error", err)
+	}
+}
+
+func runInBackground(ctx context.Context, dataDir, version string, log *slog.Logger) error {
+	h, err := host.Listen(ctx, host.Options{DataDir: dataDir, Background: true, Log: log})
+	if err != nil {
+		return err
+	}
+	defer h.Close()
+	journal, err := store.Open(ctx, dataDir)
+	if err != nil {
+		return err
+	}
+	defer journal.Close() // every write is on disk already
+	s := Supervise(h, journal, version, log)
+	defer s.Close()
+
+	needed, dismiss := context.WithCancel(ctx)
+	var waiting sync.WaitGroup
+	waiting.Go(func() {
+		h.AwaitSuccessor(needed)
+		dismiss()
+	})
+	waiting.Go(func() {
+		s.hub.AwaitUnused(needed, unusedTimeout)
+		dismiss()
+	})
+	err = h.Serve(needed, http.NotFoundHandler())
+	dismiss()
+	waiting.Wait()
+	s.hub.Drain(ctx)
+	return err
+}
