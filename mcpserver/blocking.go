@@ -68,7 +68,7 @@ func (s *Server) waitAgent(ctx context.Context, req *mcp.CallToolRequest, args a
 }
 
 func (s *Server) cancelAgent(ctx context.Context, req *mcp.CallToolRequest, args arguments) (mcp.Result, error) {
-	task, err := s.engine.Cancel(context.WithoutCancel(ctx), args.TaskID, mcpwire.ClientName(req.Session, req.Params.Meta))
+	task, err := s.engine.Cancel(context.WithoutCancel(ctx), args.TaskID, mcpwire.ClientName(ctx, req.Session, req.Params.Meta))
 	if err != nil {
 		return nil, unknownTask(args.TaskID, err)
 	}

@@ -156,7 +156,7 @@ func (s *Server) sendInput(ctx context.Context, req *mcp.CallToolRequest, args a
 }
 
 func (s *Server) submit(ctx context.Context, call *mcp.CallToolRequest, req workflow.Request) (mcp.Result, error) {
-	req.Client = mcpwire.ClientName(call.Session, call.Params.Meta)
+	req.Client = mcpwire.ClientName(ctx, call.Session, call.Params.Meta)
 	task, err := s.engine.Submit(ctx, req)
 	if err != nil {
 		return nil, err

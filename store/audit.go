@@ -34,7 +34,14 @@ func (s *Store) Query(ctx context.Context, query string, out Table) error {
 	if _, err := sqlite.Limit(conn, sqlite3.SQLITE_LIMIT_ATTACHED, 0); err != nil {
 		return err
 	}
-	return copyRows(ctx, conn, out, query)
+	err = copyRows(ctx, conn, out, query)
+	switch primaryCode(err) {
+	case sqlite3.SQLITE_ERROR, sqlite3.SQLITE_READONLY:
+		return fmt.Errorf("%w; the journal is read-only here, and its views are task_audit, model_audit and tool_audit", err)
+	case 0:
+		return err
+	}
+	return s.explain(err)
 }
 
 // Period is a span of time that includes Since and excludes Until. A zero time

@@ -26,7 +26,7 @@ func (s *Store) Backup(ctx context.Context, path string) error {
 
 	_, err = s.readers.db.ExecContext(ctx, `VACUUM INTO ?`, partial.Name())
 	if err = errors.Join(err, partial.Sync(), partial.Close()); err != nil {
-		return fmt.Errorf("copy %s to %s: %w", s.Path(), path, err)
+		return fmt.Errorf("back up to %s: %w", path, s.explain(err))
 	}
 	return os.Rename(partial.Name(), path)
 }

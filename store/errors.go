@@ -44,20 +44,26 @@ func (s *Store) explain(err error) error {
 	if err == nil || isRefusal(err) {
 		return err
 	}
-	if cause, ok := errors.AsType[*sqlite.Error](err); ok {
-		switch cause.Code() & 0xff {
-		case sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB:
-			err = fmt.Errorf("%w: %w", ErrDamaged, err)
-		case sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR:
-			err = fmt.Errorf("%w: %w; its disk is full or failing, so free some space or repair it", ErrUnavailable, err)
-		case sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN:
-			err = fmt.Errorf("%w: %w; check that you may write to the file and its folder", ErrUnavailable, err)
-		case sqlite3.SQLITE_BUSY, sqlite3.SQLITE_PROTOCOL:
-			err = fmt.Errorf("%w: %w; end the write transaction that another program holds open", ErrUnavailable, err)
-		}
+	switch primaryCode(err) {
+	case sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB:
+		err = fmt.Errorf("%w: %w", ErrDamaged, err)
+	case sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR:
+		err = fmt.Errorf("%w: %w; its disk is full or failing, so free some space or repair it", ErrUnavailable, err)
+	case sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN:
+		err = fmt.Errorf("%w: %w; check that you may write to the file and its folder", ErrUnavailable, err)
+	case sqlite3.SQLITE_BUSY, sqlite3.SQLITE_PROTOCOL:
+		err = fmt.Errorf("%w: %w; end the write transaction that another program holds open", ErrUnavailable, err)
 	}
 	if errors.Is(err, ErrDamaged) {
 		err = fmt.Errorf("%w; errand never replaces a journal: restore a backup, salvage it with sqlite3's .recover, or move it and its -wal file away", err)
 	}
 	return fmt.Errorf("journal %s: %w", s.Path(), err)
+}
+
+// primaryCode is SQLite's result code, or 0 if the error is not SQLite's.
+func primaryCode(err error) int {
+	if cause, ok := errors.AsType[*sqlite.Error](err); ok {
+		return cause.Code() & 0xff
+	}
+	return 0
 }

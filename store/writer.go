@@ -27,9 +27,10 @@ type writer struct {
 	version    int64
 	statements map[string]*sql.Stmt
 
-	requests chan request
-	closing  chan struct{}
-	stopped  sync.WaitGroup
+	requests  chan request
+	closing   chan struct{}
+	closeOnce sync.Once
+	stopped   sync.WaitGroup
 }
 
 func startWriter(db *sql.DB, version int64) (*writer, error) {
@@ -179,7 +180,7 @@ func (w *writer) prepare(query string) (*sql.Stmt, error) {
 }
 
 func (w *writer) close() error {
-	close(w.closing)
+	w.closeOnce.Do(func() { close(w.closing) })
 	w.stopped.Wait()
 	for _, stmt := range w.statements {
 		_ = stmt.Close()

@@ -72,7 +72,7 @@ func (t *turn) complete(ctx context.Context, req providers.Request, activity str
 		if cause.RetryAfter > 0 {
 			delay = cause.RetryAfter
 		}
-		note := fmt.Sprintf("retry %d of %d after %s: %.200s", retry, maxRetries, delay.Round(100*time.Millisecond), cause.Message)
+		note := fmt.Sprintf("retry %d of %d after %s: %.200s", retry, maxRetries, delay.Round(time.Millisecond), cause.Message)
 		t.addEvent(eventRetried, note)
 		if err := t.prepare(activity + "; " + note); err != nil || !sleep(ctx, delay) {
 			return completion{}, err
@@ -130,7 +130,7 @@ func providerFailure(cause *providers.Error) *store.Settlement {
 	case cause.Class == providers.BadReply:
 		return failure(ProviderError, "%s. Send a message to try again", cause.Message)
 	case cause.Class != providers.Transient:
-		return failure(InvalidProviderRequest, "%s. Put that right, then start a new session or go on with `errand fork`", cause.Message)
+		return failure(InvalidProviderRequest, "%s. This session cannot be continued, but `errand fork` can go on from it", cause.Message)
 	case cause.RetryAfter > maxRetryAfter:
 		return failure(ProviderError, "%s. The provider asks for a wait of %s; send a message after that", cause.Message, cause.RetryAfter.Round(time.Second))
 	}

@@ -45,6 +45,7 @@ const (
 	dawdles = "dawdles" // answers after a second
 	bounces = "bounces" // is not received at all
 	defers  = "defers"  // answers with a handle, which ends after a second
+	kills   = "kills"   // takes errand down, the first time
 	repeats = "repeats" // has the same arguments and result every time
 	floods  = "floods"  // answers at length
 )
@@ -193,6 +194,9 @@ func (s tools) Call(ctx context.Context, c Call) Answer {
 	}
 	s.p.w.mu.Lock()
 	s.p.w.received = append(s.p.w.received, c)
+	if s.p.w.faults[args.ID]++; args.Does == kills && s.p.w.faults[args.ID] == 1 {
+		s.p.killLocked()
+	}
 	s.p.w.mu.Unlock()
 
 	switch {

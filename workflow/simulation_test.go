@@ -254,7 +254,7 @@ func drawPlan(t *rapid.T, w *world, depth int) string {
 			if c.tool == spawnAgent {
 				c.does = drawPlan(t, w, depth+1)
 			} else {
-				c.does = rapid.SampledFrom([]string{"", "", dawdles, fails, defers, bounces, drops, hangs}).Draw(t, "does")
+				c.does = rapid.SampledFrom([]string{"", kills, dawdles, fails, defers, bounces, drops, hangs}).Draw(t, "does")
 			}
 			r.calls = append(r.calls, c)
 		}

@@ -46,7 +46,7 @@ type world struct {
 	agents    map[string]Agent
 	revoked   map[string]bool
 	plans     map[string][]reply
-	faults    map[string]int // how many each reply has had
+	faults    map[string]int // how many each reply or call has had
 	requests  []providers.Request
 	received  []Call
 	processes []*process

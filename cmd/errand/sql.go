@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -28,7 +27,7 @@ func (a *app) sqlCommand() *cobra.Command {
 			}
 			return withJournal(cmd.Context(), func(journal *store.Store) error {
 				if err := journal.Query(cmd.Context(), args[0], table); err != nil {
-					return fmt.Errorf("%w; the journal is read-only here, and its views are task_audit, model_audit and tool_audit", err)
+					return err
 				}
 				return table.Close()
 			})

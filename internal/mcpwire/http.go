@@ -22,8 +22,12 @@ func Handler(server *mcp.Server, tasks *Tasks) http.Handler {
 		DisableLocalhostProtection: true,
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		method := r.Header.Get("Mcp-Method") // the SDK holds it to the body
-		if r.Method != http.MethodPost || (method != methodListen && !strings.HasPrefix(method, "tasks/")) {
+		r, legacy := recognize(r)
+		if legacy && r.Method == http.MethodGet {
+			tasks.serveLegacyStream(w, r)
+			return
+		}
+		if legacy || r.Method != http.MethodPost {
 			sdk.ServeHTTP(w, r)
 			return
 		}
@@ -33,11 +37,15 @@ func Handler(server *mcp.Server, tasks *Tasks) http.Handler {
 			return
 		}
 		message, _ := jsonrpc.DecodeMessage(body) // the SDK reports a bad one
-		if l := asListen(message); l != nil && method == methodListen {
+		if l := asListen(message); l != nil && r.Header.Get("Mcp-Method") == methodListen {
 			tasks.serveListen(w, r, l)
 			return
 		}
-		if req, ok := message.(*jsonrpc.Request); ok && namesAnotherTask(r, req) {
+		switch req, ok := message.(*jsonrpc.Request); {
+		case !ok:
+		case req.Method == "initialize":
+			greet(w, req)
+		case r.Header.Get("Mcp-Method") != "" && namesAnotherTask(r, req):
 			writeError(w, req.ID, &jsonrpc.Error{Code: mcp.CodeHeaderMismatch, Message: "the Mcp-Name header must be the request's taskId"})
 			return
 		}
@@ -67,18 +75,24 @@ func (t *Tasks) serveListen(w http.ResponseWriter, r *http.Request, l *listen) {
 		writeError(w, l.id, err)
 		return
 	}
+	t.push(r.Context(), l, granted, eventStream(w))
+}
+
+// eventStream starts a response of server-sent events.
+func eventStream(w http.ResponseWriter) (send func(jsonrpc.Message)) {
 	w.Header().Set("Content-Type", "text/event-stream")
 	w.Header().Set("Cache-Control", "no-cache")
 	w.Header().Set("X-Accel-Buffering", "no")
+	_ = http.NewResponseController(w).Flush()
 	var writing sync.Mutex
-	t.push(r.Context(), l, granted, func(message jsonrpc.Message) {
+	return func(message jsonrpc.Message) {
 		data, _ := jsonrpc.EncodeMessage(message) // its parts are already JSON
 		writing.Lock()
 		defer writing.Unlock()
 		// A client that has gone ends the request's context.
 		fmt.Fprintf(w, "event: message\ndata: %s\n\n", data)
 		_ = http.NewResponseController(w).Flush()
-	})
+	}
 }
 
 func writeError(w http.ResponseWriter, id jsonrpc.ID, cause *jsonrpc.Error) {

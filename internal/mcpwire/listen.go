@@ -14,7 +14,8 @@ import (
 )
 
 const (
-	methodListen = "subscriptions/listen"
+	methodListen       = "subscriptions/listen"
+	methodToolsChanged = "notifications/tools/list_changed"
 	// MaxListenTasks bounds the taskIds of one subscriptions/listen.
 	MaxListenTasks = 256
 )
@@ -112,7 +113,7 @@ func (t *Tasks) push(ctx context.Context, l *listen, granted filter, send func(j
 		select {
 		case <-changed:
 			changed = t.nextToolsChange()
-			notify("notifications/tools/list_changed", listenParams{Meta: meta})
+			notify(methodToolsChanged, listenParams{Meta: meta})
 		case <-watching.Done():
 		}
 	}

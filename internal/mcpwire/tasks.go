@@ -5,6 +5,7 @@
 package mcpwire
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -131,7 +132,7 @@ func addMethod[R mcp.Result](server *mcp.Server, t *Tasks, method string, serve 
 		if p == nil || !DeclaresTasks(p.Meta) {
 			return none, t.Required()
 		}
-		result, err := serve(ctx, p, ClientName(session, p.Meta))
+		result, err := serve(ctx, p, ClientName(ctx, session, p.Meta))
 		if errors.Is(err, ErrUnknownTask) {
 			message := fmt.Sprintf("unknown task %.80q; give the taskId of a handle that this server returned", p.TaskID)
 			return none, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: message}
@@ -156,16 +157,14 @@ func DeclaresTasks(meta mcp.Meta) bool {
 }
 
 // ClientName is what the sender of a request calls itself.
-func ClientName(session *mcp.ServerSession, meta mcp.Meta) string {
+func ClientName(ctx context.Context, session *mcp.ServerSession, meta mcp.Meta) string {
 	info, _ := meta[mcp.MetaKeyClientInfo].(map[string]any)
 	name, _ := info["name"].(string)
 	if init := session.InitializeParams(); name == "" && init != nil && init.ClientInfo != nil {
 		name = init.ClientInfo.Name
 	}
-	if name == "" {
-		return "unknown"
-	}
-	return fmt.Sprintf("%.200s", name)
+	legacyName, _ := ctx.Value(legacyNameKey{}).(string)
+	return fmt.Sprintf("%.200s", cmp.Or(name, legacyName, "unknown"))
 }
 
 // Required is the error for a request that needs the extension and lacks it.

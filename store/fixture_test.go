@@ -1,0 +1,91 @@
+package store
+
+import (
+	"database/sql"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+var writeFixture = flag.Bool("write-fixture", false, "add a journal of the current version to testdata")
+
+// Each file in testdata is a journal as a release wrote it. None may be changed.
+func TestReleasedJournalsOpenWhole(t *testing.T) {
+	if *writeFixture {
+		s := openNew(t)
+		populate(t, s)
+		must(t, s.Backup(ctx, fmt.Sprintf("testdata/journal-%d.db", s.writer.version)))
+	}
+	fixtures, err := filepath.Glob("testdata/journal-*.db")
+	if err != nil || len(fixtures) == 0 {
+		t.Fatalf("found no fixture (%v)", err)
+	}
+	for _, fixture := range fixtures {
+		t.Run(filepath.Base(fixture), func(t *testing.T) {
+			contents, err := os.ReadFile(fixture)
+			must(t, err)
+			dir := t.TempDir()
+			must(t, os.WriteFile(filepath.Join(dir, journalFile), contents, 0o600))
+			s := openIn(t, dir)
+			released, err := sql.Open("sqlite", "file:"+filepath.ToSlash(fixture)+"?immutable=1")
+			must(t, err)
+			defer released.Close()
+
+			for _, name := range []string{"task_audit", "model_audit", "tool_audit", "messages", "definitions", "task_events"} {
+				var want lines
+				must(t, copyRows(ctx, released, &want, `SELECT * FROM `+name+` ORDER BY 1, 2`))
+				if len(want.rows) == 0 {
+					t.Errorf("the fixture has nothing in %s", name)
+				}
+				equal(t, query(t, s, `SELECT `+strings.Join(want.columns, ", ")+` FROM `+name+` ORDER BY 1, 2`), want.rows)
+			}
+			equal(t, query(t, s, `PRAGMA integrity_check`), []string{"ok"})
+			equal(t, len(query(t, s, `PRAGMA foreign_key_check`)), 0)
+			wantStillUsable(t, s)
+		})
+	}
+}
+
+// populate leaves a task in each state that a journal can be found in.
+func populate(t *testing.T, s *Store) {
+	done := finish(t, s, accept(t, s, submission("done")), Dispatch{State: Succeeded, Result: "added", Images: `[{"media_type":"image/png","data":"AAAA"}]`})
+	must(t, s.Fork(Session{ID: "agent_fork", Agent: "clerk", Workspace: project, ForkOf: done.SessionID, ForkBefore: done.Seq + 1, CreatedAt: noon}))
+	for _, name := range []string{"blocked", "resolved"} {
+		finish(t, s, accept(t, s, submission(name)), Dispatch{State: Ambiguous, Blocking: true, Result: "no answer"})
+	}
+	_, err := s.Resolve("dispatch_resolved", Resolution{Verdict: Executed, Result: "it went through", By: "builder", At: noon})
+	must(t, err)
+
+	sub := submission("crashed")
+	sub.IdempotencyKey, sub.Task.RequestDigest, sub.Labels = "key-1", "r1", map[string]string{"ticket": "42"}
+	crashed := accept(t, s, sub)
+	p := replyWith(crashed, Dispatch{State: Dispatched})
+	p.Events = []Event{{At: noon, Name: "retried", Detail: "busy"}}
+	must(t, s.Commit(crashed, p, noon))
+
+	child := delegateTo(t, s, accept(t, s, submission("parent")), "asking")
+	p = replyWith(child, Dispatch{State: AwaitingApproval})
+	p.Park = &Park{}
+	must(t, s.Commit(child, p, noon))
+}
+
+func wantStillUsable(t *testing.T, s *Store) {
+	turns, err := s.Conversation(ctx, "agent_fork")
+	must(t, err)
+	equal(t, turns[0].Calls[0].Last().Result, "added")
+	blockers, err := s.Blockers(ctx, project)
+	must(t, err)
+	equal(t, len(blockers), 1)
+	keyed, err := s.TaskByKey(ctx, project, "key-1")
+	must(t, err)
+
+	must(t, s.Reap(ctx, project, noon))
+	_, err = s.Decide("dispatch_asking", Approval{Decision: Approved, At: noon}, "")
+	must(t, err)
+	ownerless, err := s.Ownerless(ctx, project)
+	must(t, err)
+	equal(t, []string{ownerless[0].ID, ownerless[1].ID}, []string{keyed.ID, "task_asking"})
+}

@@ -1,0 +1,100 @@
+package store
+
+import (
+	"strings"
+	"testing"
+)
+
+func TestClaimFencesTheEarlierOwner(t *testing.T) {
+	s := openNew(t)
+	task := accept(t, s, submission("a"))
+	taken := claim(t, s, task.ID)
+	wantErr(t, s.Commit(task, replyWith(task, Dispatch{State: Dispatched}), noon), ErrFenced)
+	_, err := s.Claim(task, "third")
+	wantErr(t, err, ErrFenced)
+	equal(t, len(query(t, s, `SELECT * FROM tool_audit`)), 0)
+
+	finish(t, s, taken, Dispatch{State: Succeeded})
+	wantErr(t, s.Commit(taken, Progress{Activity: "late"}, noon), ErrFenced)
+}
+
+func TestNoCallIsDispatchedAfterACancel(t *testing.T) {
+	s := openNew(t)
+	task := accept(t, s, submission("a"))
+	must(t, s.RequestCancel(task.ID, Event{At: noon}))
+	wantErr(t, s.Commit(task, replyWith(task, Dispatch{State: Dispatched}), noon), ErrCancelRequested)
+	must(t, s.Commit(task, replyWith(task, Dispatch{State: Planned}), noon))
+}
+
+func TestDispatchOnlyMovesForward(t *testing.T) {
+	s := openNew(t)
+	task := accept(t, s, submission("a"))
+	p := replyWith(task, Dispatch{State: Dispatched})
+	must(t, s.Commit(task, p, noon))
+	attempt := p.Dispatches[0]
+	attempt.FinishedAt = noon
+	for _, step := range []struct {
+		state State
+		ok    bool
+	}{{Dispatched, false}, {Planned, false}, {Ambiguous, true}, {Succeeded, false}} {
+		attempt.State = step.state
+		err := s.Commit(task, Progress{Dispatches: []Dispatch{attempt}}, noon)
+		if (err == nil) != step.ok {
+			t.Errorf("the move to %s gave %v", step.state, err)
+		}
+	}
+}
+
+func TestSchemaRefusesImpossibleRows(t *testing.T) {
+	s := openNew(t)
+	finish(t, s, accept(t, s, submission("a")), Dispatch{State: Succeeded})
+	db := outsider(t, s)
+	for constraint, update := range map[string]string{
+		"task_status":                    `tasks SET status = 'paused'`,
+		"task_unowned_when_settled":      `tasks SET owner = 'somebody'`,
+		"task_answer_or_error":           `tasks SET answer_seq = NULL`,
+		"dispatch_state":                 `tool_dispatches SET state = 'maybe'`,
+		"dispatch_result_when_final":     `tool_dispatches SET result = NULL`,
+		"dispatch_dated_when_sent":       `tool_dispatches SET dispatched_at = NULL`,
+		"dispatch_resolution":            `tool_dispatches SET resolution = 'executed'`,
+		"dispatch_approval":              `tool_dispatches SET approval = 'denied'`,
+		"dispatch_blocks_until_resolved": `tool_dispatches SET blocking = TRUE`,
+	} {
+		if _, err := db.Exec("UPDATE " + update); err == nil || !strings.Contains(err.Error(), constraint) {
+			t.Errorf("%s gave %v, want a failure of %s", update, err, constraint)
+		}
+	}
+}
+
+func TestViewsShowATurn(t *testing.T) {
+	s := openNew(t)
+	task := accept(t, s, submission("a"))
+	p := replyWith(task, Dispatch{State: Succeeded, Result: "added"})
+	p.Calls[0].Arguments = `{"sum":`
+	p.Settlement = &Settlement{Status: Completed, AnswerSeq: 1}
+	must(t, s.Commit(task, p, noon))
+
+	for text, want := range map[string]string{
+		`SELECT agent_id, workspace, status, input, result, created_at, labels FROM task_audit`:  "agent_a /projects/shop completed Do a Looking. 2026-03-01T12:00:00.000Z {}",
+		`SELECT step, model, input_tokens, cached_tokens, duration_ms FROM model_audit`:          "1 small 100 40 1000",
+		`SELECT server, tool, json_type(arguments), state, attempt, duration_ms FROM tool_audit`: "books add text succeeded 1 250",
+	} {
+		equal(t, query(t, s, text), []string{want})
+	}
+}
+
+func TestDescendantsRequestShowsOnTheRoot(t *testing.T) {
+	s := openNew(t)
+	child := delegateTo(t, s, accept(t, s, submission("root")), "child")
+	p := replyWith(child, Dispatch{State: AwaitingApproval})
+	p.Park = &Park{}
+	must(t, s.Commit(child, p, noon))
+	const statuses = `SELECT status, parent_task_id, client FROM task_audit ORDER BY task_id`
+	equal(t, query(t, s, statuses), []string{"input_required task_root cli", "input_required <nil> cli"})
+
+	_, err := s.Decide("dispatch_child", Approval{Decision: Denied, By: "builder", Via: "cli", At: noon}, "no")
+	must(t, err)
+	equal(t, query(t, s, statuses), []string{"working task_root cli", "working <nil> cli"})
+	equal(t, query(t, s, `SELECT state, decided_by, decided_via, result FROM tool_audit WHERE approval = 'denied'`),
+		[]string{"not_sent builder cli a person denied it: no"})
+}
