@@ -78,7 +78,7 @@ func (a *app) mcpHostCommand() *cobra.Command {
 			}
 			dir, err := service.DataDir()
 			if err == nil {
-				hosting.RunInBackground(cmd.Context(), dir, version())
+				hosting.RunInBackground(cmd.Context(), dir, version(), furnishBackground)
 			}
 			return err
 		},

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"path/filepath"
 	"slices"
@@ -52,6 +53,11 @@ func (a *app) serveCommand() *cobra.Command {
 	cmd.Flags().Bool("detach", false, "has no effect: a host's turns always outlive its clients")
 	_ = cmd.Flags().MarkHidden("detach")
 	return cmd
+}
+
+// furnishBackground gives a background host nothing to serve but hosted servers.
+func furnishBackground(*host.Host, *store.Store, *slog.Logger) (inUse func() bool) {
+	return func() bool { return false }
 }
 
 func (a *app) servedWorkspaces(dirs []string) ([]service.Options, error) {

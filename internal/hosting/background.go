@@ -63,18 +63,22 @@ func launch(dataDir string) error {
 	return nil
 }
 
+// Furnish adds to what a background host serves, before it serves anything.
+// The host stays for as long as inUse holds, unless it has to give way.
+type Furnish func(*host.Host, *store.Store, *slog.Logger) (inUse func() bool)
+
 // RunInBackground is the host that no person started. It serves no workspace,
 // and returns after a minute unused or once it has given way to another.
-func RunInBackground(ctx context.Context, dataDir, version string) {
+func RunInBackground(ctx context.Context, dataDir, version string, furnish Furnish) {
 	file := newLogFile(hostLogPath(dataDir))
 	defer file.Close()
 	log := slog.New(slog.NewTextHandler(file, nil))
-	if err := runInBackground(ctx, dataDir, version, log); err != nil && !errors.Is(err, host.ErrNotNeeded) {
+	if err := runInBackground(ctx, dataDir, version, furnish, log); err != nil && !errors.Is(err, host.ErrNotNeeded) {
 		log.Error("the background host failed", "error", err)
 	}
 }
 
-func runInBackground(ctx context.Context, dataDir, version string, log *slog.Logger) error {
+func runInBackground(ctx context.Context, dataDir, version string, furnish Furnish, log *slog.Logger) error {
 	h, err := host.Listen(ctx, host.Options{DataDir: dataDir, Background: true, Log: log})
 	if err != nil {
 		return err
@@ -85,8 +89,10 @@ func runInBackground(ctx context.Context, dataDir, version string, log *slog.Log
 		return err
 	}
 	defer journal.Close() // every write is on disk already
+	inUse := furnish(h, journal, log)
 	s := Supervise(h, journal, version, log)
 	defer s.Close()
+	log.Info("the background host has started", "process", h.PID)
 
 	needed, dismiss := context.WithCancel(ctx)
 	var waiting sync.WaitGroup
@@ -96,11 +102,15 @@ func runInBackground(ctx context.Context, dataDir, version string, log *slog.Log
 	})
 	waiting.Go(func() {
 		s.hub.AwaitUnused(needed, unusedTimeout)
+		for needed.Err() == nil && inUse() {
+			s.hub.AwaitUnused(needed, unusedTimeout)
+		}
 		dismiss()
 	})
 	err = h.Serve(needed, http.NotFoundHandler())
 	dismiss()
 	waiting.Wait()
+	log.Info("the background host is unused or giving way, and stops once its calls have answered")
 	s.hub.Drain(ctx)
 	return err
 }

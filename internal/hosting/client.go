@@ -117,7 +117,7 @@ func (c *Client) Lease(ctx context.Context, server workspace.Server) (*lease.Lea
 }
 
 func (c *Client) lease(ctx context.Context, a ask) (*lease.Lease, error) {
-	stream, err := c.post(ctx, leasesPath, a)
+	stream, err := Post(ctx, dataDir(c.Journal), leasesPath, a)
 	if err != nil {
 		return nil, err
 	}
@@ -125,16 +125,16 @@ func (c *Client) lease(ctx context.Context, a ask) (*lease.Lease, error) {
 	return lease.Follow(stream)
 }
 
-// post returns the body of a host's answer. It outlasts a host that is leaving,
+// Post sends a message, as JSON, to the loopback endpoint of a data folder's
+// host, and returns the body of the answer. It outlasts a host that is leaving,
 // and starts one whenever there is none.
-func (c *Client) post(ctx context.Context, path string, a ask) (io.ReadCloser, error) {
-	dir := dataDir(c.Journal)
+func Post(ctx context.Context, dir, path string, message any) (io.ReadCloser, error) {
 	delays := backoff.NewExponentialBackOff(
 		backoff.WithInitialInterval(5*time.Millisecond), backoff.WithMaxInterval(100*time.Millisecond), backoff.WithMaxElapsedTime(0))
 	body, err := backoff.RetryWithData(func() (io.ReadCloser, error) {
 		record, running := host.Find(dir)
 		if running {
-			return request(ctx, record, path, a)
+			return request(ctx, record, path, message)
 		}
 		if err := launch(dir); err != nil {
 			return nil, backoff.Permanent(err)
@@ -150,7 +150,10 @@ func (c *Client) post(ctx context.Context, path string, a ask) (io.ReadCloser, e
 // request posts to a host once. Its error is permanent unless the host is
 // leaving or has left. The body outlasts ctx.
 func request(ctx context.Context, record host.Record, path string, message any) (io.ReadCloser, error) {
-	text, _ := json.Marshal(message) // text and flags always encode
+	text, err := json.Marshal(message)
+	if err != nil {
+		return nil, backoff.Permanent(err)
+	}
 	life, end := context.WithCancel(context.WithoutCancel(ctx))
 	defer context.AfterFunc(ctx, end)()
 	req, err := http.NewRequestWithContext(life, http.MethodPost, record.HostedURL+path, bytes.NewReader(text))

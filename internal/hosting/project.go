@@ -83,7 +83,7 @@ func (p *Project) Share(ctx context.Context, name string) (lease.Address, error)
 	}
 	ctx, cancel := context.WithTimeout(ctx, children.StartTimeout)
 	defer cancel()
-	body, err := p.post(ctx, keysPath, p.ask(server))
+	body, err := Post(ctx, dataDir(p.Journal), keysPath, p.ask(server))
 	if err != nil {
 		return lease.Address{}, err
 	}

@@ -120,7 +120,7 @@ func (c *instance) supervise(ctx context.Context) {
 		if !failed {
 			err = context.Cause(ctx)
 		}
-		if spec.Stopped != nil {
+		if spec.Stopped != nil && (started || failed) {
 			spec.Stopped(err, failed)
 		}
 		if failed {
