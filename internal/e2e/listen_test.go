@@ -77,8 +77,9 @@ func TestEditsToAgentsAreAnnouncedToListeners(t *testing.T) {
 }
 
 func TestEditsToAgentsAreAnnouncedToOldClients(t *testing.T) {
-	w := setup(t)
-	client := w.Connect(rig.Legacy, "agents")
-	client.Call("ping", nil)
-	wantEditsAnnounced(t, w, client)
+	transports(t, func(t *testing.T, w *rig.Workspace, connect func(rig.Dialect, ...string) *rig.Client) {
+		client := connect(rig.Legacy)
+		client.Call("ping", nil)
+		wantEditsAnnounced(t, w, client)
+	})
 }

@@ -9,6 +9,21 @@ import (
 	"errand/internal/testkit/rig"
 )
 
+// stopBetweenWrites holds SQLite's write lock while it stops a process. One that
+// is stopped with that lock keeps every other process from writing.
+func stopBetweenWrites(t *testing.T, w *rig.Workspace, process *rig.Process) {
+	t.Helper()
+	db := w.Open("rw")
+	defer db.Close() // which rolls back
+	_, err := db.Exec("BEGIN IMMEDIATE")
+	check(t, err)
+	process.Signal(syscall.SIGSTOP)
+	rig.Until(t, "the process to stop", func() bool {
+		stopped, _ := syscall.Wait4(process.PID, nil, syscall.WUNTRACED|syscall.WNOHANG, nil)
+		return stopped == process.PID
+	})
+}
+
 func TestAStoppedOwnerKeepsItsTurnsUntilACancelIsForced(t *testing.T) {
 	w := setup(t)
 	owner, other, thinking := w.Agents(), w.Agents(), w.Gate("thinking")
@@ -16,7 +31,7 @@ func TestAStoppedOwnerKeepsItsTurnsUntilACancelIsForced(t *testing.T) {
 	doomed := owner.Spawn("helper", rig.Plan(rig.Calls(rig.Record("doomed")).After(thinking)))
 	untilAsked(t, w, 2)
 	other.Call("tools/list", nil)
-	owner.Signal(syscall.SIGSTOP)
+	stopBetweenWrites(t, w, owner.Process)
 
 	other.Cancel(doomed.ID)
 	cancelled := other.Await(doomed.ID)

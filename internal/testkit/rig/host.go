@@ -49,6 +49,17 @@ func (h *Host) Connect(dialect Dialect, path string) *Client {
 		return at.post(ctx, message, c.receive)
 	}
 	c.open()
+	if dialect == Legacy {
+		// The stream on which an old client hears what it did not ask for.
+		stream, err := at.do(h.t.Context(), http.MethodGet, headersFor(Message{}), "") //nolint:bodyclose // its reader closes it
+		must(h.t, err)
+		reading.RLock()
+		go func() {
+			defer reading.RUnlock()
+			defer stream.Body.Close()
+			readEvents(stream.Body, c.receive)
+		}()
+	}
 	return c
 }
 
@@ -60,17 +71,21 @@ type endpoint struct {
 	session string
 }
 
-func (e *endpoint) post(ctx context.Context, message Message, receive func([]byte)) error {
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, e.host.URL+e.path, strings.NewReader(asJSON(message)))
+func (e *endpoint) do(ctx context.Context, method string, header http.Header, body string) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, method, e.host.URL+e.path, strings.NewReader(body))
 	if err != nil {
-		return err
+		return nil, err
 	}
-	req.Header = headersFor(message)
+	req.Header = header
 	req.Header.Set("Authorization", "Bearer "+e.host.Token)
 	if e.session != "" {
 		req.Header.Set("Mcp-Session-Id", e.session)
 	}
-	resp, err := e.host.HTTP.Do(req)
+	return e.host.HTTP.Do(req)
+}
+
+func (e *endpoint) post(ctx context.Context, message Message, receive func([]byte)) error {
+	resp, err := e.do(ctx, http.MethodPost, headersFor(message), asJSON(message))
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrGone, err)
 	}
@@ -81,11 +96,7 @@ func (e *endpoint) post(ctx context.Context, message Message, receive func([]byt
 
 	mediaType, _, _ := strings.Cut(resp.Header.Get("Content-Type"), ";")
 	if mediaType == "text/event-stream" {
-		for event, err := range sse.Read(resp.Body, &sse.ReadConfig{MaxEventSize: 16 << 20}) {
-			if err == nil && event.Data != "" {
-				receive([]byte(event.Data))
-			}
-		}
+		readEvents(resp.Body, receive)
 		return ErrGone
 	}
 	body, err := io.ReadAll(resp.Body)
@@ -98,6 +109,14 @@ func (e *endpoint) post(ctx context.Context, message Message, receive func([]byt
 		return nil
 	}
 	return fmt.Errorf("HTTP %s: %.500s", resp.Status, body)
+}
+
+func readEvents(stream io.Reader, receive func([]byte)) {
+	for event, err := range sse.Read(stream, &sse.ReadConfig{MaxEventSize: 16 << 20}) {
+		if err == nil && event.Data != "" {
+			receive([]byte(event.Data))
+		}
+	}
 }
 
 // headersFor repeats in headers what Streamable HTTP wants there.
