@@ -24,6 +24,9 @@ const (
 	listAgents  = "list_agents"
 )
 
+// maxTraceparent leaves room for later versions of a 55-byte format.
+const maxTraceparent = 256
+
 // tool is a tool's listing and its handler.
 type tool struct {
 	mcp.Tool
@@ -157,6 +160,9 @@ func (s *Server) sendInput(ctx context.Context, req *mcp.CallToolRequest, args a
 
 func (s *Server) submit(ctx context.Context, call *mcp.CallToolRequest, req workflow.Request) (mcp.Result, error) {
 	req.Client = mcpwire.ClientName(ctx, call.Session, call.Params.Meta)
+	if traceparent, _ := call.Params.Meta["traceparent"].(string); len(traceparent) <= maxTraceparent {
+		req.Traceparent = traceparent
+	}
 	task, err := s.engine.Submit(ctx, req)
 	if err != nil {
 		return nil, err

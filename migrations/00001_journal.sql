@@ -76,6 +76,7 @@ CREATE TABLE tasks (
     os_user             TEXT NOT NULL,
     client              TEXT NOT NULL,
     labels              TEXT NOT NULL,
+    traceparent         TEXT,
     created_at          TEXT NOT NULL,
     updated_at          TEXT NOT NULL,
     finished_at         TEXT,

@@ -3,7 +3,7 @@ package store
 // Submission is a new task.
 type Submission struct {
 	// Task gives the ids, Agent, Workspace, Depth, Owner, Running, Activity,
-	// Foreground, Exclusive, Variables, RequestDigest and CreatedAt.
+	// Foreground, Exclusive, Variables, RequestDigest, Traceparent and CreatedAt.
 	Task  Task
 	Input string
 	// NewSession starts the task's session, under ParentSession if that is set.
@@ -91,14 +91,14 @@ func (w *writer) putTask(sub *Submission) error {
 	}
 	err := w.get(`
 		INSERT INTO tasks (id, session_id, workspace_id, parent_id, root_id, status, activity,
-			owner, running, foreground, exclusive, variables, idempotency_key, request_digest,
+			owner, running, foreground, exclusive, variables, idempotency_key, request_digest, traceparent,
 			definition_digest, os_user, client, labels, created_at, updated_at)
-		VALUES (?, ?, `+workspaceByPath+`, ?, ?, 'working', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+		VALUES (?, ?, `+workspaceByPath+`, ?, ?, 'working', ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 		RETURNING seq`,
 		[]any{
 			task.ID, task.SessionID, task.Workspace, orNull(task.ParentID), task.RootID, task.Activity,
 			orNull(task.Owner), task.Running, task.Foreground, task.Exclusive, jsonObject(task.Variables),
-			orNull(sub.IdempotencyKey), orNull(task.RequestDigest),
+			orNull(sub.IdempotencyKey), orNull(task.RequestDigest), orNull(task.Traceparent),
 			sub.Definition.Digest, user, client, labels, stamp(task.CreatedAt), stamp(task.CreatedAt),
 		}, &task.Seq)
 	if err != nil {

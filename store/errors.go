@@ -52,7 +52,7 @@ func (s *Store) explain(err error) error {
 	case sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN:
 		err = fmt.Errorf("%w: %w; check that you may write to the file and its folder", ErrUnavailable, err)
 	case sqlite3.SQLITE_BUSY, sqlite3.SQLITE_PROTOCOL:
-		err = fmt.Errorf("%w: %w; end the write transaction that another program holds open", ErrUnavailable, err)
+		err = fmt.Errorf("%w: %w; end the write transaction that another program holds open, or continue an errand that was stopped inside one", ErrUnavailable, err)
 	}
 	if errors.Is(err, ErrDamaged) {
 		err = fmt.Errorf("%w; errand never replaces a journal: restore a backup, salvage it with sqlite3's .recover, or move it and its -wal file away", err)

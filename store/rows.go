@@ -66,6 +66,8 @@ type Task struct {
 	CancelRequested bool
 	// RequestDigest identifies the arguments given with an idempotency key.
 	RequestDigest string
+	// Traceparent is the W3C trace context of whoever asked for it.
+	Traceparent string
 
 	CreatedAt, UpdatedAt, FinishedAt time.Time
 }

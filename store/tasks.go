@@ -9,7 +9,7 @@ const selectTask = `
 		(SELECT sum(cached_tokens) FROM steps WHERE task_id = t.id),
 		(SELECT sum(output_tokens) FROM steps WHERE task_id = t.id),
 		t.owner, t.epoch, t.running, t.parked, t.running_ms, t.crashes, t.foreground, t.exclusive, t.variables,
-		t.cancel_requested_at IS NOT NULL, t.request_digest, t.created_at, t.updated_at, t.finished_at
+		t.cancel_requested_at IS NOT NULL, t.request_digest, t.traceparent, t.created_at, t.updated_at, t.finished_at
 	FROM tasks t
 	JOIN sessions s ON s.id = t.session_id
 	JOIN workspaces w ON w.id = t.workspace_id `
@@ -20,7 +20,7 @@ func taskFields(t *Task) []any {
 		nullable(&t.Answer), nullable(&t.Output), nullable(&t.ErrorKind), nullable(&t.ErrorMessage),
 		nullable(&t.Usage.Input), nullable(&t.Usage.Cached), nullable(&t.Usage.Output),
 		nullable(&t.Owner), &t.Epoch, &t.Running, &t.Parked, asMillis(&t.RunningTime), &t.Crashes, &t.Foreground, &t.Exclusive,
-		asObject(&t.Variables), &t.CancelRequested, nullable(&t.RequestDigest),
+		asObject(&t.Variables), &t.CancelRequested, nullable(&t.RequestDigest), nullable(&t.Traceparent),
 		asTime(&t.CreatedAt), asTime(&t.UpdatedAt), asTime(&t.FinishedAt),
 	}
 }

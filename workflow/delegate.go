@@ -107,7 +107,7 @@ func (t *turn) child(ctx context.Context, call *store.Call) (store.Submission, e
 	if t.Task.Depth >= MaxDepth {
 		return store.Submission{}, refuse(InvalidRequest, "delegation may go %d deep, which it has; do the work yourself", MaxDepth)
 	}
-	req := Request{Agent: args.Name, Input: args.Task, Foreground: t.Task.Foreground}
+	req := Request{Agent: args.Name, Input: args.Task, Foreground: t.Task.Foreground, Traceparent: t.engine.recorder.Traceparent(t.Task, call.Last())}
 	if call.Tool == sendInput {
 		session, err := t.engine.journal.Session(ctx, args.Target)
 		if err != nil && !errors.Is(err, store.ErrNotFound) {

@@ -26,8 +26,9 @@ type Options struct {
 	// OSUser goes to the audit with each task.
 	OSUser string
 	Log    *slog.Logger
-	// Observer may be nil.
+	// Observer and Recorder may be nil.
 	Observer Observer
+	Recorder Recorder
 
 	// Scheduler may be shared with other engines; nil means one of [DefaultCapacity].
 	Scheduler *Scheduler
@@ -61,6 +62,7 @@ type Engine struct {
 	osUser    string
 	log       *slog.Logger
 	observer  Observer
+	recorder  Recorder
 
 	resumeWindow time.Duration
 	adoption     Adoption
@@ -94,7 +96,9 @@ func newEngine(ctx context.Context, opts Options, j journal) (*Engine, error) {
 	}
 	e := &Engine{
 		journal: j, owner: owner, workspace: opts.Workspace, agents: opts.Agents, provider: opts.Provider,
-		lookupEnv: opts.LookupEnv, osUser: opts.OSUser, observer: opts.Observer, log: cmp.Or(opts.Log, slog.Default()),
+		lookupEnv: opts.LookupEnv, osUser: opts.OSUser,
+		observer: cmp.Or[Observer](opts.Observer, silence{}), recorder: cmp.Or[Recorder](opts.Recorder, silence{}),
+		log:          cmp.Or(opts.Log, slog.Default()),
 		resumeWindow: cmp.Or(opts.ResumeWindow, DefaultResumeWindow), adoption: opts.Adoption,
 		scheduler: cmp.Or(opts.Scheduler, NewScheduler(DefaultCapacity)),
 		holdings:  holdings{jobs: map[string]*job{}, tended: map[string]bool{}}, wake: make(chan struct{}, 1),

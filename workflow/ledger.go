@@ -142,6 +142,7 @@ func (l *ledger) commit(activity string, p store.Progress) error {
 	switch {
 	case err == nil:
 		l.observe(activity)
+		l.engine.recorder.Committed(&l.Turn, p)
 		l.staged = store.Progress{}
 	case errors.Is(err, store.ErrCancelRequested):
 		l.Task.CancelRequested = true
@@ -171,9 +172,9 @@ func (l *ledger) announce(activity string) {
 }
 
 func (l *ledger) observe(activity string) {
-	if observer := l.engine.observer; observer != nil && activity != "" && activity != l.observed {
+	if activity != "" && activity != l.observed {
 		l.observed = activity
-		observer.Activity(l.claim, activity)
+		l.engine.observer.Activity(l.claim, activity)
 	}
 }
 

@@ -39,7 +39,10 @@ func (t *turn) send(ctx context.Context, calls []*store.Call) error {
 	}
 	answers := make(chan answered)
 	for _, call := range calls {
-		out := Call{Server: call.Server, Tool: call.Tool, Arguments: json.RawMessage(call.Arguments), IdempotencyKey: call.DispatchID}
+		out := Call{
+			Server: call.Server, Tool: call.Tool, Arguments: json.RawMessage(call.Arguments),
+			IdempotencyKey: call.DispatchID, Traceparent: t.engine.recorder.Traceparent(t.Task, call.Last()),
+		}
 		go func() {
 			var answer Answer
 			err := t.engine.protect(func() error {

@@ -54,9 +54,7 @@ func (t *turn) request() providers.Request {
 		Model: t.model(), System: t.agent.Instructions, CacheKey: digest(t.Task.SessionID),
 		OnText: func(delta string) {
 			t.announce(activityCollecting)
-			if t.engine.observer != nil {
-				t.engine.observer.Text(t.claim, delta)
-			}
+			t.engine.observer.Text(t.claim, delta)
 		},
 	}
 	if t.output != nil {

@@ -24,6 +24,8 @@ type Request struct {
 	// Client and Labels go to the audit.
 	Client string
 	Labels map[string]string
+	// Traceparent is the asker's W3C trace context, if it has one.
+	Traceparent string
 }
 
 // Submit accepts a turn, which then runs whatever becomes of ctx. The task is
@@ -100,7 +102,7 @@ func (e *Engine) submission(ctx context.Context, req Request) (store.Submission,
 	sub := store.Submission{
 		Task: store.Task{
 			ID: id, RootID: id, SessionID: newID("agent"), Agent: req.Agent, Workspace: e.workspace,
-			Foreground: req.Foreground, Activity: activityStarting, CreatedAt: time.Now(),
+			Foreground: req.Foreground, Traceparent: req.Traceparent, Activity: activityStarting, CreatedAt: time.Now(),
 		},
 		Input: strings.ToValidUTF8(req.Input, "\uFFFD"), NewSession: req.SessionID == "", IdempotencyKey: req.IdempotencyKey,
 		OSUser: e.osUser, Client: req.Client, Labels: req.Labels,

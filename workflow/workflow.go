@@ -7,7 +7,7 @@
 // number of engines may share a journal.
 //
 // The package knows models and tools only as the interfaces in agent.go and
-// [providers.Provider].
+// tools.go, and [providers.Provider].
 package workflow
 
 import (

@@ -14,6 +14,7 @@ import (
 	"errand/internal/display"
 	"errand/internal/process"
 	"errand/internal/service"
+	"errand/internal/telemetry"
 	"errand/internal/workspace"
 	"errand/store"
 )
@@ -110,6 +111,12 @@ func (a *app) withService(ctx context.Context, dirArg []string, use func(*servic
 	if err != nil {
 		return err
 	}
+	recorder, err := telemetry.New(ctx, opts.Version, opts.Log)
+	if err != nil {
+		return err
+	}
+	defer recorder.Close()
+	opts.Recorder = recorder
 	return withJournal(ctx, func(journal *store.Store) error {
 		svc, err := service.Start(ctx, journal, opts)
 		if err != nil {

@@ -28,6 +28,7 @@ type Options struct {
 	ResumeWindow time.Duration
 	Adoption     workflow.Adoption
 	Observer     workflow.Observer
+	Recorder     workflow.Recorder
 
 	Version string
 	Log     *slog.Logger
@@ -57,7 +58,7 @@ func Start(ctx context.Context, journal *store.Store, opts Options) (*Service, e
 	s := &Service{Dir: opts.Dir, Files: files, pool: opts.Children()}
 	s.Engine, err = workflow.New(ctx, workflow.Options{
 		Store: journal, Workspace: opts.Dir, Agents: s, Provider: providers.New(),
-		LookupEnv: opts.lookupEnv, Observer: opts.Observer, OSUser: OSUser(), Log: opts.Log,
+		LookupEnv: opts.lookupEnv, Observer: opts.Observer, Recorder: opts.Recorder, OSUser: OSUser(), Log: opts.Log,
 		Scheduler: opts.Scheduler, ResumeWindow: opts.ResumeWindow, Adoption: opts.Adoption,
 	})
 	if err != nil {
