@@ -13,17 +13,19 @@ import (
 
 // Chat runs one turn per message, until the input or ctx ends. req gives the
 // agent or the session. It returns the last task, which has settled unless it
-// was left waiting for an approval.
+// was left waiting for an approval. Piped messages stop at a turn that has no
+// answer, since the rest were written to follow one.
 func (p *Person) Chat(ctx context.Context, keyboard *Keyboard, req workflow.Request) (last store.Task, _ error) {
 	// Ctrl-C belongs to the turn, and between turns to nobody.
 	ignored := make(chan os.Signal, 1)
 	signal.Notify(ignored, os.Interrupt)
 	defer signal.Stop(ignored)
 
-	read := keyboard.line
+	var read func(context.Context) (string, error)
 	if Interactive() {
-		read = keyboard.edit
-		p.Screen.Note("Ctrl-C cancels a turn. Ctrl-D ends the chat.")
+		read = newEditor(keyboard).message
+	} else {
+		read = keyboard.script()
 	}
 	for {
 		var err error
@@ -45,11 +47,14 @@ func (p *Person) Chat(ctx context.Context, keyboard *Keyboard, req workflow.Requ
 			return last, err
 		}
 		last, req.Agent, req.SessionID = task, "", task.SessionID
-		if err := p.Screen.Outcome(task); err != nil || !task.Settled() {
+		if err := p.Screen.Outcome(task); err != nil || !task.Settled() || !Answered(task) && !Interactive() {
 			return last, err
 		}
 	}
 }
+
+// Answered reports whether a turn ended well.
+func Answered(task store.Task) bool { return task.Status == store.Completed && task.ErrorKind == "" }
 
 func (p *Person) turn(ctx context.Context, req workflow.Request) (store.Task, error) {
 	interruptible, stop := signal.NotifyContext(ctx, os.Interrupt)

@@ -84,29 +84,45 @@ func (p *Person) consult(ctx context.Context, taskID string, call store.Pending)
 		})
 	}()
 
-	p.Screen.Note("%s", display.Request(call))
-	for {
-		fmt.Fprint(os.Stderr, "Send it? Type y, or n and a reason if you like: ")
-		line, err := p.Keyboard.line(asking)
-		if err != nil {
-			fmt.Fprintln(os.Stderr)
-			if asking.Err() != nil {
-				return ctx.Err()
-			}
+	approval, reason, err := p.ask(asking, call)
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case err == nil:
+		if err := p.Engine.Decide(ctx, taskID, call.DispatchID, approval, reason); !errors.Is(err, store.ErrNotAwaiting) {
 			return err
 		}
-		approval := store.Approval{Decision: store.Approved, By: p.OSUser, Via: "terminal", At: time.Now()}
+	case asking.Err() == nil:
+		return err
+	}
+	p.Screen.Note("  decided or cancelled from elsewhere")
+	return p.Keyboard.forget() // half an answer is no message
+}
+
+// ask shows a call, and reads until it has a clear yes or no.
+func (p *Person) ask(ctx context.Context, call store.Pending) (_ store.Approval, reason string, _ error) {
+	// A yes that was typed before the call could be seen is no yes.
+	if err := p.Keyboard.forget(); err != nil {
+		return store.Approval{}, "", err
+	}
+	defer p.Screen.hold(display.Request(call))()
+	for {
+		fmt.Fprint(os.Stderr, "Send it? Type y, or n and a reason if you like: ")
+		line, err := p.Keyboard.line(ctx)
+		if err != nil {
+			fmt.Fprintln(os.Stderr)
+			return store.Approval{}, "", err
+		}
+		approval := store.Approval{By: p.OSUser, Via: "terminal", At: time.Now()}
 		word, reason, _ := strings.Cut(line, " ")
 		switch word = strings.ToLower(strings.TrimRight(word, ",.:")); {
 		case word == "n" || word == "no":
 			approval.Decision = store.Denied
-		case word != "y" && word != "yes" || reason != "": // "yes but" is no yes
+		case (word == "y" || word == "yes") && reason == "": // "yes but" is no yes
+			approval.Decision = store.Approved
+		default:
 			continue
 		}
-		if err := p.Engine.Decide(ctx, taskID, call.DispatchID, approval, reason); !errors.Is(err, store.ErrNotAwaiting) {
-			return err
-		}
-		p.Screen.Note("  somebody else decided first")
-		return nil
+		return approval, reason, nil
 	}
 }

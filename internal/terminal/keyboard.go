@@ -4,7 +4,6 @@ package terminal
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -12,6 +11,8 @@ import (
 	"strings"
 
 	"golang.org/x/term"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // Keyboard reads standard input. A read can be given up without losing what it
@@ -21,9 +22,7 @@ type Keyboard struct {
 	ctx     context.Context
 	reading chan chunk // not nil while a read of stdin is outstanding
 	unread  []byte
-
-	lines  *bufio.Reader
-	editor *term.Terminal
+	lines   *bufio.Reader
 }
 
 type chunk struct {
@@ -35,10 +34,6 @@ type chunk struct {
 func NewKeyboard() *Keyboard {
 	k := &Keyboard{}
 	k.lines = bufio.NewReader(k)
-	k.editor = term.NewTerminal(struct {
-		io.Reader
-		io.Writer
-	}{clearOnCtrlC{k.lines}, os.Stderr}, "")
 	return k
 }
 
@@ -82,39 +77,21 @@ func (k *Keyboard) line(ctx context.Context) (string, error) {
 	return strings.TrimSpace(line), err
 }
 
-// edit reads a message with line editing and history. Pasted lines join the
-// message until Enter is typed.
-func (k *Keyboard) edit(ctx context.Context) (string, error) {
-	stdin := int(os.Stdin.Fd())
-	before, err := term.MakeRaw(stdin)
-	if err != nil {
-		return "", err
+// forget drops what has been typed and not yet read, so that it cannot pass for
+// the answer to another question.
+func (k *Keyboard) forget() error {
+	select {
+	case <-k.reading:
+		k.reading = nil
+	default:
 	}
-	defer func() { _ = term.Restore(stdin, before) }()
-	if width, height, err := term.GetSize(int(os.Stderr.Fd())); err == nil && width > 0 {
-		_ = k.editor.SetSize(width, height)
-	}
-	k.editor.SetBracketedPasteMode(true)
-	defer k.editor.SetBracketedPasteMode(false)
-
-	k.ctx = ctx
-	var message strings.Builder
-	for prompt := "> "; ; prompt = "… " {
-		k.editor.SetPrompt(prompt)
-		line, err := k.editor.ReadLine()
-		message.WriteString(line + "\n")
-		if !errors.Is(err, term.ErrPasteIndicator) {
-			return strings.TrimSpace(message.String()), err
-		}
-	}
+	k.unread = nil
+	k.lines.Reset(k)
+	return flushInput(os.Stdin)
 }
 
-// clearOnCtrlC turns Ctrl-C, which the editor takes for the end of the input,
-// into the keys that clear the line.
-type clearOnCtrlC struct{ keys io.Reader }
-
-func (c clearOnCtrlC) Read(p []byte) (int, error) {
-	const ctrlC, endThenClear = "\x03", "\x05\x15"
-	n, err := c.keys.Read(p[:max(1, len(p)/2)])
-	return copy(p, bytes.ReplaceAll(p[:n], []byte(ctrlC), []byte(endThenClear))), err
+// script returns a reader of piped lines, which may start with a byte order mark.
+func (k *Keyboard) script() func(context.Context) (string, error) {
+	k.lines = bufio.NewReader(transform.NewReader(k, unicode.BOMOverride(unicode.UTF8.NewDecoder())))
+	return k.line
 }

@@ -21,18 +21,69 @@ type Screen struct {
 	// reply is what has been streamed since the last activity.
 	reply   strings.Builder
 	midLine bool
+	// passing is set while a line is up that the next output replaces.
+	passing bool
+	// While a question is up, notes wait in held.
+	holding bool
+	held    []string
 }
 
 // Note prints a line on stderr.
 func (s *Screen) Note(format string, args ...any) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.note(fmt.Sprintf(format, args...))
+}
+
+// note needs s.mu.
+func (s *Screen) note(text string) {
+	if s.holding {
+		s.held = append(s.held, text)
+		return
+	}
 	s.endLine()
-	fmt.Fprintln(os.Stderr, display.Text(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(os.Stderr, display.Text(text))
+}
+
+// hold shows a question, and keeps other notes from running over it until release.
+func (s *Screen) hold(question string) (release func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.note(question)
+	s.holding = true
+	return func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.holding = false
+		for _, text := range s.held {
+			s.note(text)
+		}
+		s.held = nil
+	}
+}
+
+// pass shows a sign of life until there is something to say.
+func (s *Screen) pass(text string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.holding && s.reply.Len() == 0 && Interactive() {
+		s.endLine()
+		fmt.Fprint(os.Stderr, "  ", text, "…\r")
+		s.passing = true
+	}
+}
+
+// wipe needs s.mu.
+func (s *Screen) wipe() {
+	if s.passing {
+		fmt.Fprint(os.Stderr, "\r\x1b[K")
+		s.passing = false
+	}
 }
 
 // endLine needs s.mu.
 func (s *Screen) endLine() {
+	s.wipe()
 	if s.midLine {
 		fmt.Println()
 		s.midLine = false
@@ -44,6 +95,9 @@ func (s *Screen) endLine() {
 func (s *Screen) Activity(task store.Task, activity string) {
 	switch {
 	case workflow.Routine(activity):
+		if s.Stream && task.ParentID == "" {
+			s.pass(activity)
+		}
 	case task.ParentID != "":
 		s.Note("  %s%s: %s", strings.Repeat("  ", task.Depth), display.Line(task.Agent, 64), display.Line(activity, 400))
 	case s.Stream:
@@ -61,6 +115,7 @@ func (s *Screen) Text(task store.Task, delta string) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.wipe()
 	s.reply.WriteString(delta)
 	fmt.Print(display.Text(delta))
 	s.midLine = !strings.HasSuffix(delta, "\n")
