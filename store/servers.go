@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"strings"
 	"time"
 )
 
@@ -89,9 +90,10 @@ const TriggerLabel = "trigger"
 // UnsettledTriggerTask returns a task of the trigger that has not settled, or
 // [ErrNotFound].
 func (s *Store) UnsettledTriggerTask(ctx context.Context, workspace, trigger string) (Task, error) {
+	label := strings.Trim(jsonObject(map[string]string{TriggerLabel: trigger}), "{}")
 	return s.task(ctx, `
-		WHERE w.path = ? AND t.finished_at IS NULL AND t.labels ->> '`+TriggerLabel+`' = ?
-		ORDER BY t.seq LIMIT 1`, workspace, trigger)
+		WHERE w.path = ? AND t.finished_at IS NULL AND replace(t.labels, ?, '') <> t.labels
+		ORDER BY t.seq LIMIT 1`, workspace, label)
 }
 
 // OweTriggerRun records that a trigger must run once more, as the task with

@@ -79,6 +79,10 @@ type idleKey struct {
 	session, server, digest string
 }
 
+func keyOf(session string, definition workspace.Server) idleKey {
+	return idleKey{session: session, server: definition.Name, digest: definition.Digest()}
+}
+
 type idleConn struct {
 	key    idleKey
 	conn   *client.Conn
@@ -146,6 +150,28 @@ func (p *Pool) take(key idleKey) *client.Conn {
 		return p.removeLocked(i)
 	}
 	return nil
+}
+
+// dropOutdated ends what was kept for the session and is not among its servers
+// any more. It waits, since a replacement may need the same port or lock.
+func (p *Pool) dropOutdated(session string, current []workspace.Server) {
+	wanted := map[idleKey]bool{}
+	for _, definition := range current {
+		wanted[keyOf(session, definition)] = true
+	}
+	var outdated []*client.Conn
+	p.mu.Lock()
+	for i, entry := range slices.Backward(p.idle) {
+		if entry.key.session == session && !wanted[entry.key] {
+			conn := p.removeLocked(i)
+			conn.Close()
+			outdated = append(outdated, conn)
+		}
+	}
+	p.mu.Unlock()
+	for _, conn := range outdated {
+		_ = conn.Wait() // the reason is this Close
+	}
 }
 
 func (p *Pool) expire(entry *idleConn) {

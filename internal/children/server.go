@@ -45,7 +45,7 @@ func newServer(pool *Pool, agent *workspace.Agent, definition workspace.Server, 
 		pool:       pool,
 		agent:      agent,
 		definition: definition,
-		key:        idleKey{session: sessionID, server: definition.Name, digest: definition.Digest()},
+		key:        keyOf(sessionID, definition),
 		restarting: make(chan struct{}, 1),
 	}
 }

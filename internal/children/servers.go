@@ -33,6 +33,7 @@ func (s servers) Grant(server, tool string) workflow.Grant {
 func (s servers) Open(ctx context.Context, sessionID string) (workflow.Toolbox, error) {
 	box := &toolbox{servers: map[string]*server{}, skipped: map[string]error{}}
 	usable, err := s.screen(ctx, box.skipped)
+	s.pool.dropOutdated(sessionID, usable)
 	if err != nil {
 		return nil, err
 	}

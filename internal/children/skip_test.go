@@ -34,8 +34,8 @@ func TestAnOptionalServerThatWillNotStartFailsTheTurn(t *testing.T) {
 func TestAMisspeltDenialFailsTheTurn(t *testing.T) {
 	b := newBench(t)
 	agent := agentWith(b.recorder())
-	agent.Grants.Deny = []workspace.Selector{{Server: "s", Tool: "recrod"}}
-	b.openFails(agent, "a.md", "s/recrod", "s/record")
+	agent.Grants.Deny = []workspace.Selector{{Server: "s", Tool: "reccord"}}
+	b.openFails(agent, "a.md", "s/reccord", "s/record")
 }
 
 func TestAGrantSaysWhetherToAsk(t *testing.T) {

@@ -2,6 +2,7 @@ package hosting_test
 
 import (
 	"encoding/json"
+	"flag"
 	"os"
 	"path/filepath"
 	"strings"
@@ -16,6 +17,7 @@ import (
 
 func TestMain(m *testing.M) {
 	runPeerIfAsked()
+	_ = flag.Set("test.parallel", "8") // the tests mostly wait for a copy's timers
 	rig.Main(m)
 }
 

@@ -189,7 +189,7 @@ func TestATaskHandleOfAHostedServerIsFollowed(t *testing.T) {
 func TestANinthServerRunsInItsSession(t *testing.T) {
 	s := newSite(t)
 	servers, grants := rig.Object{"child": s.recorder()}, []string{}
-	for _, name := range strings.Fields("a b c d e f g h") {
+	for name := range strings.FieldsSeq("a b c d e f g h") {
 		servers[name], grants = s.recorder(), append(grants, name+"/*")
 	}
 	s.list(s.Home, servers)

@@ -75,7 +75,6 @@ func (p params) newProtocol() bool { return p.version() >= newVersion }
 func (p params) inProtocolOf(hello client.Hello) params {
 	meta := object{}
 	maps.Copy(meta, p.meta)
-	delete(meta, mcp.MetaKeyLogLevel) // a shared copy's log has no one reader
 	switch {
 	case !hello.NewProtocol:
 		delete(meta, mcp.MetaKeyProtocolVersion)

@@ -1,0 +1,23 @@
+package store
+
+import "testing"
+
+func TestATriggersRunIsOwedUntilItsTaskExists(t *testing.T) {
+	s, sub := openNew(t), submission("run")
+	workspace := sub.Task.Workspace
+	must(t, s.OweTriggerRun(workspace, "mine", "key"))
+	key, err := s.OwedTriggerRun(t.Context(), workspace, "mine")
+	must(t, err)
+	equal(t, key, "key")
+
+	sub.IdempotencyKey, sub.Labels = key, map[string]string{TriggerLabel: "mine"}
+	task := accept(t, s, sub)
+	_, err = s.OwedTriggerRun(t.Context(), workspace, "mine")
+	wantErr(t, err, ErrNotFound)
+
+	unsettled, err := s.UnsettledTriggerTask(t.Context(), workspace, "mine")
+	must(t, err)
+	equal(t, unsettled.ID, task.ID)
+	_, err = s.UnsettledTriggerTask(t.Context(), workspace, "another")
+	wantErr(t, err, ErrNotFound)
+}
