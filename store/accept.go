@@ -23,7 +23,12 @@ type Submission struct {
 // [ErrNotFound] if the session is gone.
 func (s *Store) Accept(sub Submission) (Task, error) {
 	subs := []Submission{sub}
-	err := s.write(func(w *writer) error { return w.acceptAll(subs) })
+	err := s.write(func(w *writer) error {
+		if err := w.acceptAll(subs); err != nil || sub.Task.Owner != "" {
+			return err
+		}
+		return w.notify(Notice{RootID: sub.Task.RootID, Work: true})
+	})
 	task := subs[0].Task
 	task.Status, task.Epoch, task.UpdatedAt = Working, 1, task.CreatedAt
 	return task, err
@@ -46,6 +51,9 @@ func (w *writer) acceptAll(subs []Submission) error {
 
 func (w *writer) admit(sub Submission) error {
 	if sub.IdempotencyKey != "" {
+		if err := w.lock(sub.IdempotencyKey); err != nil {
+			return err
+		}
 		var used bool
 		err := w.get(`SELECT EXISTS (SELECT 1 FROM tasks WHERE workspace_id = `+workspaceByPath+` AND idempotency_key = ?)`,
 			[]any{sub.Task.Workspace, sub.IdempotencyKey}, &used)
@@ -58,6 +66,10 @@ func (w *writer) admit(sub Submission) error {
 	}
 	if sub.NewSession {
 		return nil
+	}
+	// A statement of its own, so that the next one sees what it waited for.
+	if _, err := w.exec(`SELECT 1 FROM sessions WHERE id = ? /* postgres: FOR UPDATE */`, sub.Task.SessionID); err != nil {
+		return err
 	}
 	var latest string
 	err := w.get(`SELECT (SELECT id FROM tasks WHERE session_id = s.id ORDER BY seq DESC LIMIT 1) FROM sessions s WHERE s.id = ?`,

@@ -2,46 +2,20 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
 	"time"
-
-	"modernc.org/sqlite"
-	sqlite3 "modernc.org/sqlite/lib"
 )
 
 // A Table receives the result of a query whose shape is not known in advance.
 type Table interface {
 	Header(columns []string) error
-	// Row gets nil, int64, float64, string or []byte values, valid until it returns.
+	// Row gets nil, bool, int64, float64, string or []byte values, valid until it returns.
 	Row(values []any) error
 }
 
-// Query runs a person's SQL on a connection that can write to no file.
+// Query runs a person's SQL, which can write nothing.
 func (s *Store) Query(ctx context.Context, query string, out Table) error {
-	// A pool of its own, so that a PRAGMA in the query reaches no other read.
-	db, err := sql.Open("sqlite", s.dsn("mode=ro"))
-	if err != nil {
-		return err
-	}
-	defer db.Close()
-	conn, err := db.Conn(ctx)
-	if err != nil {
-		return s.explain(err)
-	}
-	defer conn.Close()
-	// ATTACH and VACUUM INTO could create files even from a read-only connection.
-	if _, err := sqlite.Limit(conn, sqlite3.SQLITE_LIMIT_ATTACHED, 0); err != nil {
-		return err
-	}
-	err = copyRows(ctx, conn, out, query)
-	switch primaryCode(err) {
-	case sqlite3.SQLITE_ERROR, sqlite3.SQLITE_READONLY:
-		return fmt.Errorf("%w; the journal is read-only here, and its views are task_audit, model_audit and tool_audit", err)
-	case 0:
-		return err
-	}
-	return s.explain(err)
+	return s.explain(s.db.askedByPerson(ctx, query, out))
 }
 
 // Period is a span of time that includes Since and excludes Until. A zero time
@@ -63,7 +37,7 @@ func (s *Store) Export(ctx context.Context, workspace string, period Period, out
 		for _, view := range views {
 			query := fmt.Sprintf(`
 				SELECT '%[1]s' AS "view", * FROM %[1]s
-				WHERE ?1 IN ('', workspace) AND (?2 IS NULL OR %[2]s >= ?2) AND (?3 IS NULL OR %[2]s < ?3)
+				WHERE ?1 IN ('', workspace) AND (%[2]s >= ?2 OR ?2 IS NULL) AND (%[2]s < ?3 OR ?3 IS NULL)
 				ORDER BY %[2]s, %[3]s`, view.name, view.time, view.order)
 			if err := copyRows(ctx, q, out, query, workspace, stamp(period.Since), stamp(period.Until)); err != nil {
 				return err

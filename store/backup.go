@@ -11,6 +11,9 @@ import (
 // Backup writes one consistent state of the journal to a new file, while other
 // processes go on working. The file appears whole or not at all.
 func (s *Store) Backup(ctx context.Context, path string) error {
+	if s.URL() != "" {
+		return errors.New("this journal is in PostgreSQL; back it up with pg_dump, or with the server's own backups")
+	}
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return err
@@ -24,7 +27,7 @@ func (s *Store) Backup(ctx context.Context, path string) error {
 	}
 	defer os.Remove(partial.Name())
 
-	_, err = s.readers.db.ExecContext(ctx, `VACUUM INTO ?`, partial.Name())
+	_, err = s.readers.pool.ExecContext(ctx, `VACUUM INTO ?`, partial.Name())
 	if err = errors.Join(err, partial.Sync(), partial.Close()); err != nil {
 		return fmt.Errorf("back up to %s: %w", path, s.explain(err))
 	}

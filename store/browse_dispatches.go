@@ -58,13 +58,10 @@ func (s *Store) BrowseDispatches(ctx context.Context, filter DispatchFilter, pag
 // ExportDispatches reads every row of tool_audit that passes the filter, newest first.
 func (s *Store) ExportDispatches(ctx context.Context, filter DispatchFilter, out Table) error {
 	// A connection of its own, so that a slow reader holds up no other.
-	db, err := sql.Open("sqlite", s.dsn("mode=ro"))
-	if err != nil {
-		return err
-	}
+	db := s.db.reading()
 	defer db.Close()
 	search := filter.search()
-	return copyRows(ctx, db, out, `
+	return copyRows(ctx, adapted{s.db, db}, out, `
 		SELECT a.* FROM `+search.source+` `+search.join+` CROSS JOIN tool_audit a`+where(search.indexed, search.filters)+`
 			AND a.dispatch_id = c.id AND a.attempt = d.attempt
 		ORDER BY `+search.key+` DESC`, search.args...)

@@ -18,6 +18,9 @@ func (s *Store) Reap(ctx context.Context, workspace string, now time.Time) error
 			continue
 		}
 		err := s.write(func(w *writer) error {
+			if err := w.lock("reap " + owner); err != nil {
+				return err
+			}
 			const held = ` WHERE workspace_id = ` + workspaceByPath + ` AND finished_at IS NULL AND owner = ?`
 			_, err := w.exec(`INSERT INTO task_events (task_id, at, event, detail) SELECT id, ?, 'crashed', ? FROM tasks`+held,
 				stamp(now), "process "+owner+" ended without releasing it", workspace, owner)
@@ -38,12 +41,14 @@ func (s *Store) Reap(ctx context.Context, workspace string, now time.Time) error
 
 // Claim gives a task to owner at the next epoch, which fences whoever had it.
 // It refuses with [ErrFenced] if the task has settled, parked or changed hands
-// since it was read. It is not progress, and leaves UpdatedAt alone.
+// since it was read, or if another host is at it. It is not progress, and leaves UpdatedAt alone.
 func (s *Store) Claim(task Task, owner string) (Task, error) {
 	err := s.write(func(w *writer) error {
 		return w.guard(ErrFenced, `
 			UPDATE tasks SET owner = ?, epoch = epoch + 1, running = FALSE
-			WHERE id = ? AND epoch = ? AND finished_at IS NULL AND NOT parked`, owner, task.ID, task.Epoch)
+			WHERE id = (
+				SELECT id FROM tasks WHERE id = ? AND epoch = ? AND finished_at IS NULL AND NOT parked
+				/* postgres: FOR UPDATE SKIP LOCKED */)`, owner, task.ID, task.Epoch)
 	})
 	task.Owner, task.Epoch, task.Running = owner, task.Epoch+1, false
 	return task, err
@@ -56,6 +61,11 @@ func (s *Store) Start(task Task, activity string, now time.Time) error {
 	return s.write(func(w *writer) error {
 		if _, err := w.fence(task); err != nil {
 			return err
+		}
+		if task.Exclusive {
+			if err := w.lock("exclusive " + task.Workspace); err != nil {
+				return err
+			}
 		}
 		return w.guard(ErrExclusive, `
 			UPDATE tasks SET running = TRUE, activity = ?, updated_at = ?
@@ -71,13 +81,20 @@ func (s *Store) Start(task Task, activity string, now time.Time) error {
 // on none of their calls can be dispatched. It does nothing to a settled task.
 func (s *Store) RequestCancel(taskID string, event Event) error {
 	return s.write(func(w *writer) error {
+		rootID, err := w.lockTree(taskID)
+		if err != nil {
+			return err
+		}
 		changed, err := w.exec(withSubtree+`
 			UPDATE tasks SET cancel_requested_at = ?, parked = `+hasUnsettledChild+`
 			WHERE id IN (SELECT id FROM subtree) AND finished_at IS NULL AND cancel_requested_at IS NULL`, taskID, stamp(event.At))
 		if err != nil || changed == 0 {
 			return err
 		}
-		return w.putEvent(taskID, event)
+		if err := w.putEvent(taskID, event); err != nil {
+			return err
+		}
+		return w.notify(Notice{RootID: rootID, Work: true})
 	})
 }
 

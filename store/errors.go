@@ -3,9 +3,6 @@ package store
 import (
 	"errors"
 	"fmt"
-
-	"modernc.org/sqlite"
-	sqlite3 "modernc.org/sqlite/lib"
 )
 
 // The journal as a whole cannot be used.
@@ -39,31 +36,19 @@ func isRefusal(err error) bool {
 	return ok
 }
 
-// explain adds the journal's path and the remedy to a fault.
+// explain adds the journal's name and the remedy to a fault.
 func (s *Store) explain(err error) error {
 	if err == nil || isRefusal(err) {
 		return err
 	}
-	switch primaryCode(err) {
-	case sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB:
-		err = fmt.Errorf("%w: %w", ErrDamaged, err)
-	case sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR:
-		err = fmt.Errorf("%w: %w; its disk is full or failing, so free some space or repair it", ErrUnavailable, err)
-	case sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN:
-		err = fmt.Errorf("%w: %w; check that you may write to the file and its folder", ErrUnavailable, err)
-	case sqlite3.SQLITE_BUSY, sqlite3.SQLITE_PROTOCOL:
-		err = fmt.Errorf("%w: %w; end the write transaction that another program holds open, or continue an errand that was stopped inside one", ErrUnavailable, err)
-	}
-	if errors.Is(err, ErrDamaged) {
-		err = fmt.Errorf("%w; errand never replaces a journal: restore a backup, salvage it with sqlite3's .recover, or move it and its -wal file away", err)
-	}
-	return fmt.Errorf("journal %s: %w", s.Path(), err)
+	return fmt.Errorf("journal %s: %w", s.db, s.db.classify(err))
 }
 
-// primaryCode is SQLite's result code, or 0 if the error is not SQLite's.
-func primaryCode(err error) int {
-	if cause, ok := errors.AsType[*sqlite.Error](err); ok {
-		return cause.Code() & 0xff
-	}
-	return 0
+func unavailable(err error, remedy string) error {
+	return fmt.Errorf("%w: %w; %s", ErrUnavailable, err, remedy)
+}
+
+// badQuery keeps only the words of an error, which is no fault of the journal's.
+func badQuery(err error) error {
+	return refusal(err.Error() + "; the journal is read-only here, and its views are task_audit, model_audit and tool_audit")
 }

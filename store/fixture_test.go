@@ -15,9 +15,9 @@ var writeFixture = flag.Bool("write-fixture", false, "add a journal of the curre
 // Each file in testdata is a journal as a release wrote it. None may be changed.
 func TestReleasedJournalsOpenWhole(t *testing.T) {
 	if *writeFixture {
-		s := openNew(t)
+		s := openIn(t, t.TempDir())
 		populate(t, s)
-		must(t, s.Backup(ctx, fmt.Sprintf("testdata/journal-%d.db", s.writer.version)))
+		must(t, s.Backup(ctx, fmt.Sprintf("testdata/journal-%d.db", s.writers.all[0].version)))
 	}
 	fixtures, err := filepath.Glob("testdata/journal-*.db")
 	if err != nil || len(fixtures) == 0 {
@@ -85,7 +85,7 @@ func wantStillUsable(t *testing.T, s *Store) {
 	must(t, s.Reap(ctx, project, noon))
 	_, err = s.Decide("dispatch_asking", Approval{Decision: Approved, At: noon}, "")
 	must(t, err)
-	ownerless, err := s.Ownerless(ctx, project)
+	ownerless, err := s.Ownerless(ctx, project, 0)
 	must(t, err)
 	equal(t, []string{ownerless[0].ID, ownerless[1].ID}, []string{keyed.ID, "task_asking"})
 }

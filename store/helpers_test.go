@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+
+	"errand/internal/testkit/pgtest"
 )
 
 var (
@@ -19,15 +21,19 @@ var (
 
 const project = "/projects/shop"
 
-func openIn(t testing.TB, dir string) *Store {
+// openIn opens a SQLite journal.
+func openIn(t testing.TB, dir string) *Store { return openURL(t, dir, "") }
+
+func openURL(t testing.TB, dir, url string) *Store {
 	t.Helper()
-	s, err := Open(ctx, dir)
+	s, err := OpenURL(ctx, dir, url)
 	must(t, err)
 	t.Cleanup(func() { _ = s.Close() })
 	return s
 }
 
-func openNew(t testing.TB) *Store { return openIn(t, t.TempDir()) }
+// openNew opens a journal of the kind under test.
+func openNew(t testing.TB) *Store { return openURL(t, t.TempDir(), pgtest.URL(t)) }
 
 // submission is the first task of a session, with ids made from a name.
 func submission(name string) Submission {
@@ -126,8 +132,7 @@ func query(t testing.TB, s *Store, text string) []string {
 
 // outsider is another program's connection to the journal.
 func outsider(t testing.TB, s *Store) *sql.DB {
-	db, err := sql.Open("sqlite", s.dsn())
-	must(t, err)
+	db := s.db.writing()
 	t.Cleanup(func() { _ = db.Close() })
 	return db
 }

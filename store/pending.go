@@ -61,10 +61,13 @@ func addAwaiting(ctx context.Context, q querier, task *Task) (err error) {
 	return err
 }
 
-// pendingByID reads a call with its first attempt.
+// pendingByID reads a call with its first attempt, and locks its tree.
 func (w *writer) pendingByID(dispatchID string) (call Pending, err error) {
 	err = w.get(selectPending+`AND d.dispatch_id = ? AND d.attempt = 1`, []any{dispatchID}, pendingFields(&call)...)
-	return call, err
+	if err != nil {
+		return call, err
+	}
+	return call, w.lock(call.RootID)
 }
 
 // Decide records a person's answer to a call that awaits approval, and wakes
@@ -92,7 +95,10 @@ func (s *Store) Decide(dispatchID string, a Approval, reason string) (call Pendi
 			return err
 		}
 		_, err = w.exec(`UPDATE tasks SET parked = FALSE, updated_at = ? WHERE id = ?`, stamp(a.At), call.TaskID)
-		return err
+		if err != nil {
+			return err
+		}
+		return w.notify(Notice{RootID: call.RootID, Work: true})
 	})
 	return call, err
 }

@@ -12,9 +12,11 @@ type Progress struct {
 	RunningTime time.Duration
 	// Definition, if set, is what the task runs under from now on.
 	Definition *Definition
-	Messages   []Message
-	Steps      []Step
-	Calls      []Call
+	// Variables, if set, replaces the task's.
+	Variables map[string]string
+	Messages  []Message
+	Steps     []Step
+	Calls     []Call
 	// Dispatches are new attempts, or later states of known ones, in order.
 	Dispatches []Dispatch
 	Events     []Event
@@ -70,13 +72,19 @@ func (s *Store) Commit(task Task, p Progress, now time.Time) error {
 		if err := w.putRows(task.ID, p); err != nil {
 			return err
 		}
-		return w.advance(task, p, now)
+		if err := w.advance(task, p, now); err != nil || p.Settlement == nil && p.Park == nil && !p.Release {
+			return err
+		}
+		return w.notify(Notice{RootID: task.RootID, Work: p.Settlement == nil || task.ParentID != ""})
 	})
 }
 
-// fence checks that task's epoch is still the current one.
+// fence locks task's tree, and checks that its epoch is still the current one.
 func (w *writer) fence(task Task) (cancelRequested bool, err error) {
-	err = w.get(`SELECT cancel_requested_at IS NOT NULL FROM tasks WHERE id = ? AND owner = ? AND epoch = ?`,
+	if err := w.lock(task.RootID); err != nil {
+		return false, err
+	}
+	err = w.get(`SELECT cancel_requested_at IS NOT NULL FROM tasks WHERE id = ? AND owner = ? AND epoch = ? /* postgres: FOR UPDATE */`,
 		[]any{task.ID, task.Owner, task.Epoch}, &cancelRequested)
 	if errors.Is(err, ErrNotFound) {
 		err = ErrFenced
@@ -91,6 +99,11 @@ func (w *writer) advance(task Task, p Progress, now time.Time) error {
 	if p.Definition != nil {
 		digest = p.Definition.Digest
 		if err := w.putDefinition(*p.Definition); err != nil {
+			return err
+		}
+	}
+	if p.Variables != nil {
+		if _, err := w.exec(`UPDATE tasks SET variables = ? WHERE id = ?`, jsonObject(p.Variables), id); err != nil {
 			return err
 		}
 	}

@@ -50,10 +50,10 @@ func TestSchemaRefusesImpossibleRows(t *testing.T) {
 	finish(t, s, accept(t, s, submission("a")), Dispatch{State: Succeeded})
 	db := outsider(t, s)
 	for constraint, update := range map[string]string{
-		"task_status":                    `tasks SET status = 'paused'`,
+		"task_status":                    `tasks SET status = 'paused', answer_seq = NULL`,
 		"task_unowned_when_settled":      `tasks SET owner = 'somebody'`,
 		"task_answer_or_error":           `tasks SET answer_seq = NULL`,
-		"dispatch_state":                 `tool_dispatches SET state = 'maybe'`,
+		"dispatch_state":                 `tool_dispatches SET state = 'maybe', result = NULL`,
 		"dispatch_result_when_final":     `tool_dispatches SET result = NULL`,
 		"dispatch_dated_when_sent":       `tool_dispatches SET dispatched_at = NULL`,
 		"dispatch_resolution":            `tool_dispatches SET resolution = 'executed'`,
@@ -75,9 +75,9 @@ func TestViewsShowATurn(t *testing.T) {
 	must(t, s.Commit(task, p, noon))
 
 	for text, want := range map[string]string{
-		`SELECT agent_id, workspace, status, input, result, created_at, labels FROM task_audit`:  "agent_a /projects/shop completed Do a Looking. 2026-03-01T12:00:00.000Z {}",
-		`SELECT step, model, input_tokens, cached_tokens, duration_ms FROM model_audit`:          "1 small 100 40 1000",
-		`SELECT server, tool, json_type(arguments), state, attempt, duration_ms FROM tool_audit`: "books add text succeeded 1 250",
+		`SELECT agent_id, workspace, status, input, result, created_at, labels FROM task_audit`: "agent_a /projects/shop completed Do a Looking. 2026-03-01T12:00:00.000Z {}",
+		`SELECT step, model, input_tokens, cached_tokens, duration_ms FROM model_audit`:         "1 small 100 40 1000",
+		`SELECT server, tool, arguments, state, attempt, duration_ms FROM tool_audit`:           `books add "{\"sum\":" succeeded 1 250`,
 	} {
 		equal(t, query(t, s, text), []string{want})
 	}

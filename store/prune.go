@@ -117,8 +117,13 @@ func (s *Store) Prune(ctx context.Context, p Prune, now time.Time) (Pruned, erro
 func (w *writer) deleteSessions(batch []string, cutoff time.Time, record int64) (Pruned, error) {
 	var deleted Pruned
 	for _, id := range batch {
+		// On PostgreSQL, this waits for a task or a fork that is being added.
+		_, err := w.exec(withFamily+`SELECT 1 FROM sessions WHERE id IN (SELECT id FROM family) /* postgres: FOR UPDATE */`, id)
+		if err != nil {
+			return deleted, err
+		}
 		var size Pruned
-		err := w.get(selectPrunable+`AND NOT EXISTS (SELECT 1 FROM family f JOIN sessions fork ON fork.fork_of = f.id)`,
+		err = w.get(selectPrunable+`AND NOT EXISTS (SELECT 1 FROM family f JOIN sessions fork ON fork.fork_of = f.id)`,
 			[]any{id, stamp(cutoff)}, prunedFields(&size)...)
 		if errors.Is(err, ErrNotFound) {
 			continue // somebody continued or forked it meanwhile

@@ -8,8 +8,16 @@ import (
 
 // readers is the pool of read-only connections and its prepared statements.
 type readers struct {
-	db         *sql.DB
+	db         database
+	pool       *sql.DB
 	statements sync.Map // query to *sql.Stmt
+}
+
+func newReaders(db database) *readers {
+	r := &readers{db: db, pool: db.reading()}
+	r.pool.SetMaxOpenConns(maxReaders)
+	r.pool.SetMaxIdleConns(maxReaders)
+	return r
 }
 
 // A querier is the pool or a snapshot.
@@ -19,9 +27,10 @@ type querier interface {
 
 // QueryContext runs a query on any connection, preparing it only once.
 func (r *readers) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
+	query, args = r.db.adapt(query, args)
 	cached, ok := r.statements.Load(query)
 	if !ok {
-		stmt, err := r.db.PrepareContext(ctx, query)
+		stmt, err := r.pool.PrepareContext(ctx, query)
 		if err != nil {
 			return nil, err
 		}
@@ -34,12 +43,23 @@ func (r *readers) QueryContext(ctx context.Context, query string, args ...any) (
 
 // snapshot runs several queries against one state of the journal.
 func (s *Store) snapshot(ctx context.Context, read func(q querier) error) error {
-	tx, err := s.readers.db.BeginTx(ctx, nil)
+	tx, err := s.readers.pool.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true})
 	if err != nil {
 		return s.explain(err)
 	}
 	defer func() { _ = tx.Rollback() }()
-	return s.explain(read(tx))
+	return s.explain(read(adapted{s.db, tx}))
+}
+
+// adapted runs the store's SQL on a connection or a transaction.
+type adapted struct {
+	db database
+	on querier
+}
+
+func (a adapted) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
+	query, args = a.db.adapt(query, args)
+	return a.on.QueryContext(ctx, query, args...)
 }
 
 // list reads every row of a query. fields gives the addresses in one T that

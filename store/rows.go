@@ -61,7 +61,7 @@ type Task struct {
 	// Foreground tasks belong to a command that a person ran.
 	Foreground bool
 	Exclusive  bool
-	// Variables maps a name to a salted digest of the value it started with.
+	// Variables is what a process must share to carry the task on, by name.
 	Variables       map[string]string
 	CancelRequested bool
 	// RequestDigest identifies the arguments given with an idempotency key.

@@ -49,7 +49,7 @@ func (s *Store) Conversation(ctx context.Context, id string) ([]Turn, error) {
 func (s *Store) Fork(fork Session) error {
 	return s.write(func(w *writer) error {
 		var found string
-		if err := w.get(`SELECT id FROM sessions WHERE id = ?`, []any{fork.ForkOf}, &found); err != nil {
+		if err := w.get(`SELECT id FROM sessions WHERE id = ? /* postgres: FOR KEY SHARE */`, []any{fork.ForkOf}, &found); err != nil {
 			return err
 		}
 		return w.putSession(fork)
@@ -73,7 +73,7 @@ const workspaceByPath = `(SELECT id FROM workspaces WHERE path = ?)`
 func (w *writer) workspaceID(path string) (id int64, err error) {
 	err = w.get(`SELECT id FROM workspaces WHERE path = ?`, []any{path}, &id)
 	if errors.Is(err, ErrNotFound) {
-		err = w.get(`INSERT INTO workspaces (path) VALUES (?) RETURNING id`, []any{path}, &id)
+		err = w.get(`INSERT INTO workspaces (path) VALUES (?) ON CONFLICT (path) DO UPDATE SET path = excluded.path RETURNING id`, []any{path}, &id)
 	}
 	return id, err
 }

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"database/sql"
 )
 
 // vacuumBatch is how many pages one transaction frees.
@@ -10,12 +9,22 @@ const vacuumBatch = 2048
 
 // shrink drops unused definitions and returns free pages to the file system.
 func (s *Store) shrink(ctx context.Context) error {
+	file, isFile := s.db.(sqliteFile)
 	err := s.write(func(w *writer) error {
+		// PostgreSQL must wait for those who have just found a definition present.
+		if !isFile {
+			if _, err := w.exec(`LOCK TABLE definitions IN EXCLUSIVE MODE`); err != nil {
+				return err
+			}
+		}
 		_, err := w.exec(`
 			DELETE FROM definitions
 			WHERE digest NOT IN (SELECT definition_digest FROM tasks UNION SELECT definition_digest FROM steps)`)
 		return err
 	})
+	if !isFile {
+		return err // autovacuum makes the space reusable
+	}
 	for free := 1; err == nil && free > 0 && ctx.Err() == nil; {
 		err = s.write(func(w *writer) (err error) {
 			free, err = w.vacuum()
@@ -27,10 +36,7 @@ func (s *Store) shrink(ctx context.Context) error {
 	}
 	// The file shrinks at a checkpoint. This connection has no busy time-out:
 	// if a reader is in the way, a later checkpoint does the job.
-	db, err := sql.Open("sqlite", s.dsn("_pragma=busy_timeout(0)"))
-	if err != nil {
-		return err
-	}
+	db := file.pool("_pragma=busy_timeout(0)")
 	defer db.Close()
 	_, err = db.ExecContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`)
 	return s.explain(err)

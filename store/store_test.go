@@ -21,7 +21,7 @@ func TestJournalIsDurableAndPrivate(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		return
 	}
-	for path, want := range map[string]os.FileMode{dir: 0o700, s.Path(): 0o600, s.Path() + "-wal": 0o600} {
+	for path, want := range map[string]os.FileMode{dir: 0o700, s.String(): 0o600, s.String() + "-wal": 0o600} {
 		info, err := os.Stat(path)
 		must(t, err)
 		equal(t, info.Mode().Perm(), want)
@@ -29,16 +29,18 @@ func TestJournalIsDurableAndPrivate(t *testing.T) {
 }
 
 func TestNewerJournalStopsWritesAndIsRefusedUntouched(t *testing.T) {
-	dir := t.TempDir()
-	s := openIn(t, dir)
+	s := openNew(t)
 	db := outsider(t, s)
-	_, err := db.Exec(`INSERT INTO goose_db_version (version_id, is_applied) VALUES (9999, 1)`)
+	_, err := db.Exec(`INSERT INTO goose_db_version (version_id, is_applied) VALUES (9999, TRUE)`)
 	must(t, err)
 	_, err = s.Accept(submission("late"))
 	wantErr(t, err, ErrNewer)
 	must(t, db.Close())
 	must(t, s.Close())
-	wantRefusedUntouched(t, dir, ErrNewer)
+	if _, err = OpenURL(ctx, s.Dir(), s.URL()); s.URL() == "" {
+		wantRefusedUntouched(t, s.Dir(), ErrNewer)
+	}
+	wantErr(t, err, ErrNewer)
 }
 
 func TestDamagedJournalIsNeverReplaced(t *testing.T) {
@@ -83,7 +85,7 @@ func TestOneCallersFaultSparesItsBatch(t *testing.T) {
 	}
 	refused := request{done: make(chan error, 1), change: func(*writer) error { return ErrFenced }}
 	batch := []request{insert("/a", nil), refused, insert("/b", os.ErrInvalid), insert("/c", nil)}
-	s.writer.serve(batch) // the writer's own goroutine is idle
+	s.writers.all[0].serve(batch) // the writer's own goroutine is idle
 	for i, want := range []error{nil, ErrFenced, os.ErrInvalid, nil} {
 		wantErr(t, <-batch[i].done, want)
 	}
@@ -91,8 +93,8 @@ func TestOneCallersFaultSparesItsBatch(t *testing.T) {
 }
 
 func TestOfRacingFollowUpsOneWins(t *testing.T) {
-	dir := t.TempDir()
-	stores := []*Store{openIn(t, dir), openIn(t, dir)}
+	s := openNew(t)
+	stores := []*Store{s, openURL(t, s.Dir(), s.URL())}
 	first := finish(t, stores[0], accept(t, stores[0], submission("a")), Dispatch{State: Succeeded})
 	var racers sync.WaitGroup
 	for i := range 8 {
@@ -118,10 +120,10 @@ func TestOwnerLivesWhileItHoldsItsLock(t *testing.T) {
 
 	for _, wantOwnerless := range []int{0, 1} {
 		must(t, s.Reap(ctx, project, noon))
-		ownerless, err := s.Ownerless(ctx, project)
+		ownerless, err := s.Ownerless(ctx, project, 0)
 		must(t, err)
 		equal(t, len(ownerless), wantOwnerless)
-		must(t, owner.lock.Close()) // as the end of its process would
+		owner.Close()
 	}
 	wantErr(t, s.Commit(task, Progress{}, noon), ErrFenced)
 	equal(t, claim(t, s, task.ID).Crashes, 1)

@@ -53,11 +53,15 @@ func (s *Store) LatestTask(ctx context.Context, sessionID string) (Task, error) 
 	return s.task(ctx, `WHERE t.session_id = ? ORDER BY t.seq DESC LIMIT 1`, sessionID)
 }
 
-// Ownerless lists, oldest first, the workspace's tasks that need an owner.
-func (s *Store) Ownerless(ctx context.Context, workspace string) ([]Task, error) {
+// OwnerlessPage bounds what one call of [Store.Ownerless] returns.
+const OwnerlessPage = 64
+
+// Ownerless lists, oldest first, the workspace's tasks that need an owner and
+// come after a Seq.
+func (s *Store) Ownerless(ctx context.Context, workspace string, after int64) ([]Task, error) {
 	return s.tasks(ctx, `
-		WHERE w.path = ? AND t.finished_at IS NULL AND t.owner IS NULL AND NOT t.parked
-		ORDER BY t.seq`, workspace)
+		WHERE w.path = ? AND t.finished_at IS NULL AND t.owner IS NULL AND NOT t.parked AND t.seq > ?
+		ORDER BY t.seq LIMIT ?`, workspace, after, OwnerlessPage)
 }
 
 // Listed is a task and the start of its input.

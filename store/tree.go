@@ -10,6 +10,14 @@ const withSubtree = `
 // hasUnsettledChild is a condition on a row of tasks.
 const hasUnsettledChild = `EXISTS (SELECT 1 FROM tasks child WHERE child.parent_id = tasks.id AND child.finished_at IS NULL)`
 
+// lockTree orders the changes to the tree of a task.
+func (w *writer) lockTree(taskID string) (rootID string, err error) {
+	if err := w.get(`SELECT root_id FROM tasks WHERE id = ?`, []any{taskID}, &rootID); err != nil {
+		return "", err
+	}
+	return rootID, w.lock(rootID)
+}
+
 // Subtree returns a task and its descendants, oldest first.
 func (s *Store) Subtree(ctx context.Context, taskID string) ([]Task, error) {
 	tasks, err := list(ctx, s.readers, taskFields, withSubtree+selectTask+`WHERE t.id IN (SELECT id FROM subtree) ORDER BY t.seq`, taskID)
@@ -30,6 +38,9 @@ func (s *Store) UnsettledRoots(ctx context.Context, workspace string) ([]string,
 // Background lets any server carry on a tree that was started in the foreground.
 func (s *Store) Background(rootID string) error {
 	return s.write(func(w *writer) error {
+		if err := w.lock(rootID); err != nil {
+			return err
+		}
 		_, err := w.exec(withSubtree+`UPDATE tasks SET foreground = FALSE WHERE id IN (SELECT id FROM subtree) AND finished_at IS NULL`, rootID)
 		return err
 	})
@@ -48,7 +59,7 @@ func (s *Store) Budgets(ctx context.Context, taskID string, own int) ([]Budget, 
 	budgets, err := list(ctx, s.readers, fields, `
 		WITH RECURSIVE
 			line (id, parent_id, session_id, cap) AS (
-				SELECT id, parent_id, session_id, ? FROM tasks WHERE id = ?
+				SELECT id, parent_id, session_id, CAST(? AS BIGINT) FROM tasks WHERE id = ?
 				UNION ALL
 				SELECT t.id, t.parent_id, t.session_id, t.token_budget FROM tasks t JOIN line ON t.id = line.parent_id),
 			under (top, id) AS (

@@ -14,6 +14,7 @@ func TestQueryWritesNothing(t *testing.T) {
 	copied := filepath.Join(t.TempDir(), "copy.db")
 	for _, text := range []string{
 		`DELETE FROM tasks`, `PRAGMA query_only = 0; DELETE FROM tasks`, `DROP VIEW task_audit`,
+		`COMMIT; DELETE FROM tasks`, `SET TRANSACTION READ WRITE`,
 		`VACUUM INTO '` + copied + `'`, `ATTACH '` + copied + `' AS other`,
 	} {
 		if err := s.Query(ctx, text, &lines{}); err == nil {
@@ -26,7 +27,7 @@ func TestQueryWritesNothing(t *testing.T) {
 }
 
 func TestBackupOpensAndOverwritesNothing(t *testing.T) {
-	s := openNew(t)
+	s := openIn(t, t.TempDir())
 	accept(t, s, submission("a"))
 	dir := t.TempDir()
 	must(t, s.Backup(ctx, filepath.Join(dir, journalFile)))
@@ -70,8 +71,8 @@ func TestPruneTakesOnlyWhatNobodyNeeds(t *testing.T) {
 	}
 	equal(t, query(t, s, `SELECT substr(id, 7) FROM sessions ORDER BY 1`), []string{"blocked", "blocked-child", "new-fork", "source", "working"})
 	equal(t, query(t, s, `SELECT os_user, sessions, tasks FROM prunes`), []string{"builder 4 3"})
-	for _, path := range []string{s.Path(), s.Path() + "-wal"} {
-		if info, err := os.Stat(path); err != nil || info.Size() > 1<<20 {
+	for _, path := range []string{s.String(), s.String() + "-wal"} {
+		if info, err := os.Stat(path); s.URL() == "" && (err != nil || info.Size() > 1<<20) {
 			t.Errorf("%s was not shrunk (%v)", path, err)
 		}
 	}

@@ -1,6 +1,7 @@
 package workflow
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"slices"
@@ -18,17 +19,21 @@ func (e *Engine) Adopt() {
 }
 
 // tend makes the engine adopt the tasks of one tree until its root settles.
-func (e *Engine) tend(rootID string) {
+// askedAt is zero unless somebody asked for it.
+func (e *Engine) tend(rootID string, askedAt time.Time) {
 	e.scheduler.mu.Lock()
 	defer e.scheduler.mu.Unlock()
-	if e.adoption != AdoptNone && !e.tended[rootID] {
-		e.tended[rootID] = true
+	if e.adoption == AdoptNone {
+		return
+	}
+	if _, known := e.tended[rootID]; !known {
 		signal(e.wake)
 	}
+	e.tended[rootID] = cmp.Or(askedAt, e.tended[rootID])
 }
 
 // stillTended forgets the trees that have settled, and returns the others.
-func (e *Engine) stillTended() (map[string]bool, error) {
+func (e *Engine) stillTended() (map[string]time.Time, error) {
 	e.scheduler.mu.Lock()
 	tended := maps.Clone(e.tended)
 	e.scheduler.mu.Unlock()
@@ -52,37 +57,66 @@ func (e *Engine) stillTended() (map[string]bool, error) {
 	return tended, nil
 }
 
-// adoptOwnerless is one round of adoption. unfit remembers the tasks that this
-// process has no environment for, which cannot change while it lives.
-func (e *Engine) adoptOwnerless(unfit map[string]bool) error {
+// tenure is one epoch of a task.
+type tenure struct {
+	taskID string
+	epoch  int
+}
+
+// adoptOwnerless is one round of adoption. unfit remembers since when it has
+// seen each task that this process has no environment for.
+func (e *Engine) adoptOwnerless(unfit map[tenure]time.Time) error {
 	tended, err := e.stillTended()
 	adopting := e.adopting.Load()
 	if err != nil || !adopting && len(tended) == 0 {
 		return err
 	}
+	if e.busy() && !e.journal.Alive(e.owner.ID) {
+		if e.pooled {
+			return nil // until the lock is back
+		}
+		return errors.New("its lock file was removed from the data folder; restart it")
+	}
 	if err := e.journal.Reap(e.life, e.workspace, time.Now()); err != nil {
 		return err
 	}
-	tasks, err := e.journal.Ownerless(e.life, e.workspace)
-	if len(tasks) == 0 {
-		clear(unfit)
-	}
-	for _, task := range tasks {
-		asked := tended[task.RootID]
-		mustEnd := task.CancelRequested || asked && time.Since(task.UpdatedAt).Abs() >= takeoverTime
-		if !asked && (!adopting || task.Foreground) || unfit[task.ID] && !mustEnd {
-			continue
+	for after := int64(0); ; {
+		tasks, err := e.journal.Ownerless(e.life, e.workspace, after)
+		if len(tasks) == 0 && after == 0 {
+			clear(unfit)
 		}
-		j := e.judge(task)
-		if j.foreign && !mustEnd {
-			unfit[task.ID] = true
-			continue
+		for _, task := range tasks {
+			if after = task.Seq; e.pooled && !e.hasRoom() {
+				return nil // a canceller settles a queued task itself
+			}
+			if askedAt, ours := tended[task.RootID]; ours || adopting && !task.Foreground {
+				err = errors.Join(err, e.consider(task, askedAt, unfit))
+			}
 		}
-		if err := e.take(j); err != nil {
+		if err != nil || len(tasks) < store.OwnerlessPage {
 			return err
 		}
 	}
-	return err
+}
+
+// consider takes an ownerless task, unless it is better left to another process.
+func (e *Engine) consider(task store.Task, askedAt time.Time, unfit map[tenure]time.Time) error {
+	now := tenure{task.ID, task.Epoch}
+	if since, known := unfit[now]; known && !task.CancelRequested {
+		// It ends the task only if it was asked for that, and nobody else came. In
+		// a pool, a task that no crash has touched is merely waiting its turn.
+		asked := askedAt.After(since.Add(-e.pollInterval()))
+		if !asked || time.Since(since) < takeoverTime || e.pooled && task.Crashes == 0 {
+			return nil
+		}
+		return e.take(e.judge(task))
+	}
+	j := e.judge(task)
+	if j.unfit && !task.CancelRequested {
+		unfit[now] = time.Now()
+		return nil
+	}
+	return e.take(j)
 }
 
 // judge says on what terms this process may take a task over.
@@ -90,10 +124,13 @@ func (e *Engine) judge(task store.Task) *job {
 	j := &job{task: task}
 	const remedy = "Send a message to continue"
 	stale := time.Since(task.UpdatedAt) > e.resumeWindow
-	switch problem := e.unlike(task); {
+	agent, err := e.agents.Agent(task.Agent)
+	switch problem := e.unlike(task, cmp.Or(agent, &Agent{})); {
 	case problem != "":
-		j.foreign = true
+		j.foreign, j.unfit = true, true
 		j.halt = failure(RunInterrupted, "the turn lost its process, and this one cannot carry it on: %s. %s, from a process with the right environment", problem, remedy)
+	case err != nil:
+		j.foreign, j.halt = true, agentGone(err)
 	case stale:
 		j.halt = failure(RunInterrupted, "the turn lost its process and had not moved since %s, which is longer ago than the --resume-window of %s. %s",
 			task.UpdatedAt.UTC().Format(time.RFC3339), e.resumeWindow, remedy)

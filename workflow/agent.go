@@ -39,9 +39,9 @@ type Agent struct {
 
 	// Definition is the text that the journal keeps. It holds no secret.
 	Definition string
-	// Variables names the parts of the environment that a process must share
-	// with the one that accepted a task in order to carry it on.
-	Variables []string
+	// To carry a task on, a process needs the same values for Variables, and the
+	// same Credentials, besides Model's, set to any value.
+	Variables, Credentials []string
 	// Mask hides the agent's secrets in a text.
 	Mask    func(string) string
 	Servers Servers

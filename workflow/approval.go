@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"time"
 
 	"errand/store"
 )
@@ -12,7 +13,7 @@ import (
 func (t *turn) consult(call *store.Call) error {
 	attempt := call.Last()
 	attempt.State = store.AwaitingApproval
-	t.engine.tend(t.Task.RootID)
+	t.engine.tend(t.Task.RootID, time.Time{})
 	return t.park("waiting for approval of "+toolName(call), []store.Dispatch{attempt}, store.Park{})
 }
 

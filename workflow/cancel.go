@@ -18,21 +18,24 @@ func (e *Engine) Cancel(ctx context.Context, id, by string) (store.Task, error) 
 	if err != nil || task.Settled() {
 		return task, err
 	}
-	requested := time.Now()
-	if err := e.journal.RequestCancel(id, store.Event{At: requested, Name: eventCancelRequested, Detail: "by " + by}); err != nil {
+	if err := e.journal.RequestCancel(id, store.Event{At: time.Now(), Name: eventCancelRequested, Detail: "by " + by}); err != nil {
 		return task, err
 	}
+	// Each owner gets its own five seconds, or two cancellers would fence each other for ever.
+	seen := map[tenure]time.Time{}
 	return e.follow(ctx, id, func() (store.Task, bool, error) {
 		tree, err := e.journal.Subtree(ctx, id)
 		if len(tree) == 0 {
 			return task, false, cmp.Or(err, error(store.ErrNotFound))
 		}
 		for _, member := range tree {
+			now := tenure{member.ID, member.Epoch}
+			seen[now] = cmp.Or(seen[now], time.Now())
 			switch {
 			case member.Settled() || member.Parked: // a parent wakes after its children
 			case member.Owner == e.owner.ID:
 				e.interrupt(member.ID)
-			case !e.journal.Alive(member.Owner) || time.Since(requested) >= cancelWait:
+			case !e.journal.Alive(member.Owner) || time.Since(seen[now]) >= cancelWait:
 				err = errors.Join(err, e.take(e.judge(member)))
 			}
 		}

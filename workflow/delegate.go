@@ -90,7 +90,7 @@ func (t *turn) delegate(calls []*store.Call) error {
 	if len(attempts) == 0 {
 		return nil
 	}
-	t.engine.tend(t.Task.RootID)
+	t.engine.tend(t.Task.RootID, time.Time{})
 	err := t.park("waiting for "+strings.Join(names, ", "), attempts, park)
 	if errors.Is(err, store.ErrSessionMoved) {
 		return nil // somebody else wrote to a child first, which the next try finds
@@ -100,9 +100,15 @@ func (t *turn) delegate(calls []*store.Call) error {
 
 // child makes the task that a call asks for, or a [*Refusal].
 func (t *turn) child(ctx context.Context, call *store.Call) (store.Submission, error) {
-	var args struct{ Name, Task, Target, Message string }
-	if err := json.Unmarshal([]byte(call.Arguments), &args); err != nil {
-		return store.Submission{}, refuse(InvalidRequest, "every argument of %s is a string", call.Tool)
+	// A parent's idempotencyKey is allowed, and not needed here.
+	var args struct{ Name, Task, Target, Message, IdempotencyKey string }
+	decoder := json.NewDecoder(strings.NewReader(call.Arguments))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&args); err != nil {
+		return store.Submission{}, refuse(InvalidRequest, "%s takes only the arguments that it lists, each as a string", call.Tool)
+	}
+	if t.engine.backlog(ctx) > MaxQueued {
+		return store.Submission{}, errQueueFull
 	}
 	if t.Task.Depth >= MaxDepth {
 		return store.Submission{}, refuse(InvalidRequest, "delegation may go %d deep, which it has; do the work yourself", MaxDepth)

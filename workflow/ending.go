@@ -67,9 +67,11 @@ func repeated(turn *store.Turn) *store.Call {
 		was, is := before.Last(), call.Last()
 		if !is.State.Final() || call.Name != before.Name || call.Arguments != before.Arguments ||
 			is.State != was.State || is.Result != was.Result || is.Images != was.Images {
-			run = 0
+			run = 1
+		} else if call.MessageSeq != before.MessageSeq { // so the model had seen the result
+			run++
 		}
-		if run++; run == maxRepeats {
+		if run == maxRepeats {
 			return call
 		}
 	}

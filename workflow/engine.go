@@ -23,6 +23,9 @@ type Options struct {
 	Agents    Agents
 	Provider  providers.Provider
 	LookupEnv func(name string) (string, bool)
+	// Settings, such as flags, must be the same in a process that carries a task
+	// on. They go to the journal as they are, in [store.Task.Variables].
+	Settings map[string]string
 	// OSUser goes to the audit with each task.
 	OSUser string
 	Log    *slog.Logger
@@ -59,6 +62,7 @@ type Engine struct {
 	agents    Agents
 	provider  providers.Provider
 	lookupEnv func(string) (string, bool)
+	settings  map[string]string
 	osUser    string
 	log       *slog.Logger
 	observer  Observer
@@ -67,6 +71,9 @@ type Engine struct {
 	resumeWindow time.Duration
 	adoption     Adoption
 	adopting     atomic.Bool
+	// pooled means that machines share the journal. The queue is then common to
+	// all, and an engine takes from it only what it has room for.
+	pooled bool
 	// outage holds the journal's fault while turns are waiting for it to pass.
 	outage atomic.Pointer[error]
 
@@ -96,20 +103,33 @@ func newEngine(ctx context.Context, opts Options, j journal) (*Engine, error) {
 	}
 	e := &Engine{
 		journal: j, owner: owner, workspace: opts.Workspace, agents: opts.Agents, provider: opts.Provider,
-		lookupEnv: opts.LookupEnv, osUser: opts.OSUser,
+		lookupEnv: opts.LookupEnv, settings: opts.Settings, osUser: opts.OSUser,
 		observer: cmp.Or[Observer](opts.Observer, silence{}), recorder: cmp.Or[Recorder](opts.Recorder, silence{}),
 		log:          cmp.Or(opts.Log, slog.Default()),
-		resumeWindow: cmp.Or(opts.ResumeWindow, DefaultResumeWindow), adoption: opts.Adoption,
+		resumeWindow: cmp.Or(opts.ResumeWindow, DefaultResumeWindow), adoption: opts.Adoption, pooled: opts.Store.URL() != "",
 		scheduler: cmp.Or(opts.Scheduler, NewScheduler(DefaultCapacity)),
-		holdings:  holdings{jobs: map[string]*job{}, tended: map[string]bool{}}, wake: make(chan struct{}, 1),
+		holdings:  holdings{jobs: map[string]*job{}, tended: map[string]time.Time{}}, wake: make(chan struct{}, 1),
 	}
 	e.life, e.stop = context.WithCancelCause(context.Background())
 	var losePatience context.CancelFunc
 	e.patience, losePatience = context.WithCancel(context.Background())
 
 	e.supervisor.Go(func() {
-		e.supervise()
-		deadline := time.AfterFunc(stopGrace+cancelGrace, losePatience)
+		j.Listen(e.life, func(notice store.Notice) {
+			if e.watchers.notify(notice.RootID); notice.Work {
+				signal(e.wake)
+			}
+		})
+	})
+	e.supervisor.Go(func() {
+		var rounds sync.WaitGroup
+		rounds.Go(e.supervise)
+		<-e.life.Done()
+		deadline := time.AfterFunc(stopGrace+cancelGrace, func() {
+			losePatience()
+			opts.Store.GiveUp()
+		})
+		rounds.Wait()
 		e.releaseAll()
 		deadline.Stop()
 		losePatience()
@@ -118,11 +138,18 @@ func newEngine(ctx context.Context, opts Options, j journal) (*Engine, error) {
 	return e, nil
 }
 
+func (e *Engine) pollInterval() time.Duration {
+	if e.pooled {
+		return slowPollInterval
+	}
+	return pollInterval
+}
+
 // supervise follows what other processes do, until the engine stops.
 func (e *Engine) supervise() {
-	ticker := time.NewTicker(pollInterval)
+	ticker := time.NewTicker(e.pollInterval())
 	defer ticker.Stop()
-	unfit := map[string]bool{}
+	unfit := map[tenure]time.Time{}
 	for {
 		select {
 		case <-e.life.Done():

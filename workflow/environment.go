@@ -1,27 +1,43 @@
 package workflow
 
 import (
+	"maps"
+	"slices"
+
 	"errand/providers"
 	"errand/store"
 )
 
-// unlike says how this process's environment differs, in what the task's agent
-// uses, from the one that accepted the task. Another shell's DATABASE_URL may
-// be production.
-func (e *Engine) unlike(task store.Task) string {
-	agent, err := e.agents.Agent(task.Agent)
-	if err != nil {
-		// Which variables matter cannot be told, so all of them do.
-		agent = &Agent{}
-		for name := range task.Variables {
-			agent.Variables = append(agent.Variables, name)
+// present is all that is recorded of a credential, which may be rotated.
+const present = "set"
+
+// fingerprints describes this process's environment as far as an agent uses it:
+// each setting as it is, each credential that is present, and each variable as
+// a digest salted with the task's id, or as "" if it is unset.
+func (e *Engine) fingerprints(taskID string, agent *Agent) map[string]string {
+	prints := map[string]string{}
+	maps.Copy(prints, e.settings)
+	for _, name := range append([]string{agent.Model.CredentialEnv}, agent.Credentials...) {
+		if key, _ := e.lookupEnv(name); key != "" {
+			prints[name] = present
 		}
 	}
-	if _, ok := e.credential(agent.Model); !ok {
-		return agent.Model.CredentialEnv + " is not set here"
-	}
-	ours := e.fingerprints(task.ID, agent)
 	for _, name := range agent.Variables {
+		prints[name] = ""
+		if value, ok := e.lookupEnv(name); ok {
+			prints[name] = digest(taskID, name, value)
+		}
+	}
+	return prints
+}
+
+// unlike says how this process's environment differs, in what an agent uses,
+// from the one that the task last ran in. Another shell's DATABASE_URL may be
+// production.
+func (e *Engine) unlike(task store.Task, agent *Agent) string {
+	ours := e.fingerprints(task.ID, agent)
+	used := slices.Concat([]string{agent.Model.CredentialEnv}, agent.Credentials, agent.Variables, slices.Sorted(maps.Keys(e.settings)))
+	for _, name := range used {
 		switch theirs, recorded := task.Variables[name]; {
 		case !recorded || theirs == ours[name]:
 		case ours[name] == "":
@@ -31,19 +47,6 @@ func (e *Engine) unlike(task store.Task) string {
 		}
 	}
 	return ""
-}
-
-// fingerprints gives a digest for each of the agent's variables, salted with
-// the task's id, and an empty one for a variable that is unset.
-func (e *Engine) fingerprints(taskID string, agent *Agent) map[string]string {
-	prints := make(map[string]string, len(agent.Variables))
-	for _, name := range agent.Variables {
-		prints[name] = ""
-		if value, ok := e.lookupEnv(name); ok {
-			prints[name] = digest(taskID, name, value)
-		}
-	}
-	return prints
 }
 
 // credential returns the model's key, which is empty if it needs none.

@@ -23,11 +23,13 @@ type journal interface {
 	Background(rootID string) error
 	Fork(store.Session) error
 
+	Listen(ctx context.Context, heard func(store.Notice))
 	Alive(owner string) bool
+	Backlog(ctx context.Context) (store.Backlog, error)
 	Task(ctx context.Context, id string) (store.Task, error)
 	TaskByKey(ctx context.Context, workspace, key string) (store.Task, error)
 	LatestTask(ctx context.Context, sessionID string) (store.Task, error)
-	Ownerless(ctx context.Context, workspace string) ([]store.Task, error)
+	Ownerless(ctx context.Context, workspace string, after int64) ([]store.Task, error)
 	CancelRequests(ctx context.Context, owner string) ([]string, error)
 	Subtree(ctx context.Context, taskID string) ([]store.Task, error)
 	UnsettledRoots(ctx context.Context, workspace string) ([]string, error)

@@ -82,16 +82,16 @@ func (l *ledger) addEvent(name, detail string) {
 // the activity is new, and that is written if the act turns out to be slow.
 func (l *ledger) prepare(activity string) error {
 	p := l.staged
-	if p.Definition == nil && len(p.Steps)+len(p.Messages)+len(p.Dispatches)+len(p.Events) == 0 {
+	if p.Definition == nil && p.Variables == nil && len(p.Steps)+len(p.Messages)+len(p.Dispatches)+len(p.Events) == 0 {
 		l.announce(activity)
 		return nil
 	}
 	return l.commit(activity, p)
 }
 
-// dispatch records that the calls are about to leave. Unless it returns nil,
+// dispatch records that the calls are about to leave. Unless it reports true,
 // they are still planned and must not be sent.
-func (l *ledger) dispatch(activity string, calls []*store.Call) error {
+func (l *ledger) dispatch(activity string, calls []*store.Call) (bool, error) {
 	p := l.staged
 	first := len(p.Dispatches)
 	for _, call := range calls {
@@ -99,13 +99,18 @@ func (l *ledger) dispatch(activity string, calls []*store.Call) error {
 		attempt.State, attempt.DispatchedAt = store.Dispatched, time.Now()
 		p.Dispatches = append(p.Dispatches, attempt)
 	}
-	if err := l.commit(activity, p); err != nil {
-		return err
+	err := l.tryCommit(activity, p)
+	if errors.Is(err, store.ErrUnavailable) {
+		// After an outage of any length, the decision to send is made again.
+		return false, l.commit(l.observed, l.staged)
+	}
+	if err != nil {
+		return false, err
 	}
 	for i, call := range calls {
 		call.Attempts[len(call.Attempts)-1] = p.Dispatches[first+i]
 	}
-	return nil
+	return true, nil
 }
 
 // park gives the task up, together with the attempts that it then waits on.
@@ -131,14 +136,26 @@ func (l *ledger) release() error {
 	return l.commit("", p)
 }
 
-// commit writes p, which includes all that is staged. It outwaits a full disk.
+// commit writes p, which includes all that is staged. It outwaits a full disk,
+// and does not count that wait as running time.
 func (l *ledger) commit(activity string, p store.Progress) error {
-	err := l.engine.persist(func(context.Context) error {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.activity = activity
-		return l.write(p)
+	ran := time.Since(l.began)
+	return l.engine.persist(func(context.Context) error {
+		err := l.tryCommit(activity, p)
+		if errors.Is(err, store.ErrUnavailable) {
+			l.mu.Lock()
+			defer l.mu.Unlock()
+			l.began = time.Now().Add(-ran)
+		}
+		return err
 	})
+}
+
+func (l *ledger) tryCommit(activity string, p store.Progress) error {
+	l.mu.Lock()
+	l.activity = activity
+	err := l.write(p)
+	l.mu.Unlock()
 	switch {
 	case err == nil:
 		l.observe(activity)

@@ -17,6 +17,8 @@ type job struct {
 	task   store.Task
 	// definition is the one that the journal has for the task, if that is known.
 	definition store.Definition
+	// unfit means that another process may do better by the task than this one.
+	unfit bool
 	// halt and foreign are the verdict on an adopted task; see [turn].
 	halt    *store.Settlement
 	foreign bool
@@ -42,8 +44,8 @@ func NewScheduler(capacity int) *Scheduler { return &Scheduler{capacity: capacit
 type holdings struct {
 	jobs map[string]*job
 	// tended holds the roots of the trees that the engine parked or was asked
-	// for. It adopts their tasks until they settle.
-	tended map[string]bool
+	// for. It adopts their tasks until they settle. The time is the last asking's.
+	tended map[string]time.Time
 	// entering counts the jobs that are being written.
 	entering int
 	// An exclusive turn is running in this process, or was last seen in another.
@@ -73,7 +75,8 @@ func (s *Scheduler) fill() {
 }
 
 // enter makes a job of the task that write commits. write is told whether a
-// slot is held for it, which it may ask for unless the task has to queue.
+// slot is held for it, which it may ask for unless the task has to queue. It
+// returns no job for a task that it leaves ownerless.
 func (e *Engine) enter(wantSlot bool, write func(slot bool) (*job, error)) error {
 	s := e.scheduler
 	s.mu.Lock()
@@ -96,6 +99,7 @@ func (e *Engine) enter(wantSlot bool, write func(slot bool) (*job, error)) error
 	defer s.mu.Unlock()
 	e.entering--
 	switch {
+	case err == nil && j == nil:
 	case err == nil:
 		j.engine, e.jobs[j.task.ID] = e, j
 		if slot || j.halt != nil || j.task.CancelRequested {
@@ -137,8 +141,8 @@ func (e *Engine) launch(j *job, slot bool) {
 		default:
 			delete(e.jobs, j.task.ID)
 		}
-		if e.tended[j.task.RootID] || j.task.ParentID != "" {
-			signal(e.wake) // it may have made children, or woken its parent
+		if _, tended := e.tended[j.task.RootID]; tended || j.task.ParentID != "" || e.pooled {
+			signal(e.wake) // it may have made children, woken its parent, or made room
 		}
 		s.fill()
 	})
@@ -190,8 +194,18 @@ func (e *Engine) retryExclusive() error {
 	return e.journal.Reap(e.life, e.workspace, time.Now()) // the turn in the way may have lost its owner
 }
 
-// backlog counts the jobs that wait, or are about to.
-func (e *Engine) backlog() int {
+func (e *Engine) hasRoom() bool {
+	e.scheduler.mu.Lock()
+	defer e.scheduler.mu.Unlock()
+	return e.scheduler.slots < e.scheduler.capacity
+}
+
+// backlog counts the tasks that wait, with the one that is being accepted.
+func (e *Engine) backlog(ctx context.Context) int {
+	if e.pooled {
+		all, _ := e.journal.Backlog(ctx) // the commit meets the same fault
+		return all.Queued + 1
+	}
 	e.scheduler.mu.Lock()
 	defer e.scheduler.mu.Unlock()
 	return len(e.scheduler.queue) + e.entering

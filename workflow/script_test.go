@@ -133,6 +133,7 @@ func placeIn(messages []providers.Message) (plan string, position int, conversat
 
 type arguments struct {
 	ID      string `json:"id,omitempty"`
+	Key     string `json:"idempotencyKey,omitempty"`
 	Does    string `json:"does,omitempty"`
 	Name    string `json:"name,omitempty"`
 	Task    string `json:"task,omitempty"`
@@ -144,9 +145,9 @@ func (c call) asked(id string) providers.Call {
 	args := arguments{ID: id, Does: c.does}
 	switch {
 	case c.tool == spawnAgent:
-		args = arguments{ID: id, Name: "worker", Task: c.does}
+		args = arguments{Key: id, Name: "worker", Task: c.does}
 	case c.tool == sendInput:
-		args = arguments{ID: id, Target: c.does, Message: "go on"}
+		args = arguments{Key: id, Target: c.does, Message: "go on"}
 	case c.does == repeats:
 		args.ID = ""
 	}

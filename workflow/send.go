@@ -16,8 +16,10 @@ import (
 func (t *turn) send(ctx context.Context, calls []*store.Call) error {
 	// A server is started before the commit, so that a crash during a slow
 	// start leaves the call planned and not in doubt.
+	waited := calls[0].Last().Attempt > 1
 	for _, call := range calls {
 		if !t.toolbox.Ready(call.Server) {
+			waited = true
 			err := t.startServers(ctx, func() error { return t.toolbox.Restart(ctx, call.Server) })
 			if err != nil || t.halt != nil {
 				return err
@@ -27,7 +29,10 @@ func (t *turn) send(ctx context.Context, calls []*store.Call) error {
 	if err := t.pauseBeforeRepeat(ctx, calls); err != nil || ctx.Err() != nil {
 		return err
 	}
-	if err := t.dispatch(running(calls), calls); err != nil {
+	if waited && !t.stillDecided(calls) {
+		return nil
+	}
+	if recorded, err := t.dispatch(running(calls), calls); !recorded {
 		return err
 	}
 
@@ -70,6 +75,13 @@ func (t *turn) send(ctx context.Context, calls []*store.Call) error {
 		}
 	}
 	return err
+}
+
+// stillDecided holds the decision to send against the files once more.
+func (t *turn) stillDecided(calls []*store.Call) bool {
+	t.reload()
+	again, _ := t.decide().(send)
+	return t.toolbox != nil && slices.Equal(again.calls, calls)
 }
 
 // pauseBeforeRepeat gives a server that dropped a call a moment to recover.

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"reflect"
 	"slices"
 	"sync"
@@ -15,6 +14,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"errand/internal/testkit/pgtest"
 	"errand/providers"
 	"errand/store"
 )
@@ -162,7 +162,7 @@ func TestCrashAtEveryBoundary(t *testing.T) {
 			return w.plan(calls(call{spawnAgent, w.plan(calls(call{write, ""}))}, call{spawnAgent, w.plan()}))
 		}},
 		"budget":     {agent: func(a *Agent) { a.TokenBudget = 20 }, plan: fixed(calls(call{read, ""}), calls(call{read, ""})), want: "failed: budget_exceeded"},
-		"stuck":      {plan: fixed(calls(slices.Repeat([]call{{read, repeats}}, 5)...)), want: "failed: stuck"},
+		"stuck":      {plan: fixed(slices.Repeat([]reply{calls(call{read, repeats})}, 5)...), want: "failed: stuck"},
 		"fallback":   {agent: withFallback, plan: fixed(reply{down: "first", calls: []call{{read, ""}}}), want: "completed"},
 		"compaction": {agent: compacting, plan: fixed(calls(call{read, ""}), reply{tokens: 900, calls: []call{{read, ""}}}), want: "completed"},
 		"output":     {agent: typed, plan: fixed(reply{text: "{}"}, reply{text: "[]"}), want: "completed"},
@@ -197,15 +197,14 @@ func TestCrashAtEveryBoundary(t *testing.T) {
 
 func TestRandomFaults(t *testing.T) {
 	t.Parallel()
-	root := t.TempDir()
+	dir, url, runs := t.TempDir(), pgtest.URL(t), 0
 	rapid.Check(t, func(t *rapid.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
-			dir, err := os.MkdirTemp(root, "")
-			check(t, err)
-			journal := openJournal(t, dir)
+			runs++
+			journal := openJournal(t, dir, url)
 			defer journal.Close()
 			s := &simulation{
-				world: newWorld(t, journal, "/workspace"), capacity: rapid.IntRange(1, 3).Draw(t, "capacity"),
+				world: newWorld(t, journal, fmt.Sprint("/run-", runs)), capacity: rapid.IntRange(1, 3).Draw(t, "capacity"),
 				servers: make([]*process, rapid.IntRange(1, 2).Draw(t, "servers")),
 			}
 			defer s.close()

@@ -3,6 +3,7 @@ package workflow
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"errand/store"
 )
@@ -43,6 +44,8 @@ func StatusMessage(task store.Task) string {
 		return fmt.Sprintf("waiting for approval of %[1]s: a person can run `errand approve %[2]s` or `errand deny %[2]s`", toolName(&first.Call), first.DispatchID)
 	case task.Parked:
 		return task.Activity
+	case task.Owner == "" && task.Epoch == 1 && task.Activity != "":
+		return "queued"
 	case task.Owner == "":
 		return "queued for a process that can carry it on"
 	case !task.Running && task.Exclusive:
@@ -59,8 +62,10 @@ func StatusMessage(task store.Task) string {
 func (e *Engine) Task(ctx context.Context, id string) (store.Task, error) {
 	task, err := e.read(ctx, id)
 	if err == nil && !task.Settled() && task.Owner != e.owner.ID && !e.journal.Alive(task.Owner) {
-		task.Owner = ""
-		e.tend(task.RootID)
+		if task.Owner != "" {
+			task.Owner, task.Activity = "", ""
+		}
+		e.tend(task.RootID, time.Now())
 	}
 	return task, err
 }

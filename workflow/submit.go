@@ -3,11 +3,14 @@ package workflow
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"time"
 
 	"errand/store"
 )
+
+var errQueueFull = refuse(CapacityExceeded, "%d tasks are already queued; wait for some to settle, or raise --capacity", MaxQueued)
 
 // Request asks for a turn.
 type Request struct {
@@ -79,9 +82,16 @@ func (e *Engine) accept(ctx context.Context, req Request) (store.Task, error) {
 		return store.Task{}, err
 	}
 	var task store.Task
-	err = e.enter(!sub.Task.Exclusive, func(slot bool) (_ *job, err error) {
-		if !slot && e.backlog() > MaxQueued {
-			return nil, refuse(CapacityExceeded, "%d tasks are already queued; wait for some to settle, or raise --capacity", MaxQueued)
+	err = e.enter(!sub.Task.Exclusive && !e.poolHasQueue(ctx), func(slot bool) (_ *job, err error) {
+		if !slot && e.backlog(ctx) > MaxQueued {
+			return nil, errQueueFull
+		}
+		if e.pooled && !slot && !req.Foreground {
+			task, err = e.journal.Accept(sub) // for whichever host has room first
+			if err == nil {
+				e.tend(task.RootID, time.Time{})
+			}
+			return nil, err
 		}
 		sub.Task.Owner, sub.Task.Running = e.owner.ID, slot
 		task, err = e.journal.Accept(sub)
@@ -94,6 +104,15 @@ func (e *Engine) accept(ctx context.Context, req Request) (store.Task, error) {
 		err = unknownSession(req.SessionID) // pruned just now
 	}
 	return task, err
+}
+
+// poolHasQueue keeps a new task from overtaking those in a pool's queue.
+func (e *Engine) poolHasQueue(ctx context.Context) bool {
+	if !e.pooled {
+		return false
+	}
+	waiting, _ := e.journal.Ownerless(ctx, e.workspace, 0) // the commit meets the same fault
+	return slices.ContainsFunc(waiting, func(task store.Task) bool { return !task.Foreground })
 }
 
 // submission makes the rows of a request's task, as a root with no owner yet.

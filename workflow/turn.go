@@ -1,8 +1,10 @@
 package workflow
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	"errand/store"
@@ -68,7 +70,7 @@ func (t *turn) run(ctx context.Context) error {
 			t.Task.CancelRequested = true
 		}
 		var err error
-		switch d := decide(&t.Turn, facts{agent: t.agent, output: t.output, halt: t.halt, elapsed: t.elapsed()}).(type) {
+		switch d := t.decide().(type) {
 		case withhold:
 			t.record(d.call, Answer{Outcome: NotSent, Text: d.reason}, false)
 		case doubt:
@@ -102,6 +104,10 @@ func (t *turn) run(ctx context.Context) error {
 	}
 }
 
+func (t *turn) decide() decision {
+	return decide(&t.Turn, facts{agent: t.agent, output: t.output, halt: t.halt, elapsed: t.elapsed()})
+}
+
 // act carries out a decision that needs the world, or gets ready to.
 func (t *turn) act(ctx context.Context, d decision) error {
 	ctx, cancel := context.WithTimeout(ctx, t.agent.Timeout-t.elapsed())
@@ -133,9 +139,7 @@ func (t *turn) reload() {
 	agent, err := t.engine.agents.Agent(t.Task.Agent)
 	if err != nil {
 		t.agent = nil
-		if t.halt == nil {
-			t.halt = failure(RunInterrupted, "the turn cannot go on: %v. Put the agent's file right, then send a message to continue", err)
-		}
+		t.halt = cmp.Or(t.halt, agentGone(err))
 		return
 	}
 	t.agent, t.mask, t.output = agent, agent.Mask, agent.Output
@@ -144,6 +148,13 @@ func (t *turn) reload() {
 		t.definition = definitionOf(agent)
 		t.staged.Definition = &t.definition
 	}
+	if prints := t.engine.fingerprints(t.Task.ID, agent); !maps.Equal(prints, t.Task.Variables) {
+		t.Task.Variables, t.staged.Variables = prints, prints
+	}
+}
+
+func agentGone(err error) *store.Settlement {
+	return failure(RunInterrupted, "the turn cannot go on: %v. Put the agent's file right, then send a message to continue", err)
 }
 
 func definitionOf(agent *Agent) store.Definition {

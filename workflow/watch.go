@@ -2,6 +2,7 @@ package workflow
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -34,11 +35,12 @@ func (e *Engine) Watch(ctx context.Context, id string, changed func(store.Task) 
 func (e *Engine) follow(ctx context.Context, id string, look func() (_ store.Task, more bool, _ error)) (store.Task, error) {
 	committed, unsubscribe := e.watchers.subscribe(id)
 	defer unsubscribe()
-	ticker := time.NewTicker(pollInterval / 2)
+	ticker := time.NewTicker(e.pollInterval() / 2)
 	defer ticker.Stop()
 	for {
 		task, more, err := look()
-		if err != nil || task.Settled() || !more {
+		// A database that is restarting only delays the news.
+		if !errors.Is(err, store.ErrUnavailable) && (err != nil || task.Settled() || !more) {
 			return task, err
 		}
 		select {

@@ -53,11 +53,13 @@ const (
 	stopGrace   = 10 * time.Second
 	// cancelWait is how long a canceller leaves the settling to the owner.
 	cancelWait = 5 * time.Second
-	// takeoverTime is how long a task must have been still before a process that
+	// takeoverTime is how long a task must have been ownerless before a process that
 	// cannot carry it on ends it: one that can may be about to take it.
 	takeoverTime = 2 * time.Second
 	// pollInterval is how soon a process notices what another has done.
 	pollInterval = 400 * time.Millisecond
+	// slowPollInterval stands behind the notices of a shared journal.
+	slowPollInterval = time.Second
 )
 
 // Kind says why a turn failed.

@@ -13,6 +13,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"errand/internal/testkit/pgtest"
 	"errand/providers"
 	"errand/store"
 )
@@ -60,8 +61,9 @@ type world struct {
 // inWorld runs a test in a bubble, on a journal of its own.
 func inWorld(t *testing.T, test func(t *testing.T, w *world)) {
 	t.Parallel()
+	url := pgtest.URL(t)
 	synctest.Test(t, func(t *testing.T) {
-		journal := openJournal(t, t.TempDir())
+		journal := openJournal(t, t.TempDir(), url)
 		defer journal.Close()
 		w := newWorld(t, journal, "/workspace")
 		defer w.close()
@@ -69,8 +71,8 @@ func inWorld(t *testing.T, test func(t *testing.T, w *world)) {
 	})
 }
 
-func openJournal(t failer, dir string) *store.Store {
-	journal, err := store.Open(context.Background(), dir)
+func openJournal(t failer, dir, url string) *store.Store {
+	journal, err := store.OpenURL(context.Background(), dir, url)
 	check(t, err)
 	return journal
 }
@@ -182,6 +184,10 @@ type mortalJournal struct {
 	*store.Store
 	p *process
 }
+
+// Listen hears nothing, since a read that never returns would stop the bubble's
+// clock. The engines get by on their polls.
+func (mortalJournal) Listen(context.Context, func(store.Notice)) {}
 
 func (j mortalJournal) write(commit func() error) error {
 	if !j.p.survives() {

@@ -112,8 +112,8 @@ func (f *serverFlags) server(svc *service.Service) (*mcpserver.Server, error) {
 	return mcpserver.New(svc.Engine, opts)
 }
 
-// serverContext also ends on a hang-up. It turns a write to a client that has
-// gone into an error, where it would otherwise end the process in mid-call.
+// serverContext also ends on a hang-up. It turns a write to a pipe that nobody
+// reads into an error, where it would otherwise end the process in mid-call.
 func serverContext(ctx context.Context) (context.Context, context.CancelFunc) {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	if signal.Ignored(syscall.SIGHUP) { // nohup

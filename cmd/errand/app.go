@@ -21,10 +21,14 @@ import (
 
 // app holds the flags that several commands share.
 type app struct {
-	dir     string
-	json    bool
-	worker  bool
-	service service.Options
+	dir string
+	// workspaceIDs has one name for each workspace of the command, or none.
+	workspaceIDs []string
+	// continues is the task or session whose --config and --model are the defaults.
+	continues string
+	json      bool
+	worker    bool
+	service   service.Options
 }
 
 func (a *app) jsonFlag(cmd *cobra.Command) {
@@ -55,21 +59,33 @@ func (a *app) path(name string) string {
 	return filepath.Join(cmp.Or(a.dir, "."), name)
 }
 
-// scope is the workspace of a command that covers all of them unless -C is
-// given. That folder may be gone by now.
+// workspaceName is what the journal calls the command's workspace.
+func (a *app) workspaceName() (string, error) {
+	opts, err := a.serviceOptions()
+	return opts.Name(), err
+}
+
+// scope is workspaceName for a command that covers all workspaces unless one is
+// named. Its folder may be gone by now.
 func (a *app) scope() (string, error) {
-	if a.dir == "" {
+	if a.dir == "" && len(a.workspaceIDs) == 0 {
 		return "", nil
 	}
-	if dir, err := a.workspace(); err == nil {
-		return dir, nil
+	if name, err := a.workspaceName(); err == nil || len(a.workspaceIDs) > 0 {
+		return name, err
 	}
 	return filepath.Abs(a.dir)
 }
 
 func (a *app) serviceOptions(args ...string) (opts service.Options, err error) {
 	opts = a.service
-	opts.Version, opts.Log = version(), slog.New(slog.NewTextHandler(os.Stderr, nil))
+	opts.Version, opts.Log = version(), cmp.Or(opts.Log, slog.New(slog.NewTextHandler(os.Stderr, nil)))
+	if len(a.workspaceIDs) > 1 {
+		return opts, errors.New("this command has one workspace; give --workspace-id once")
+	}
+	if len(a.workspaceIDs) == 1 {
+		opts.ID = a.workspaceIDs[0]
+	}
 	if opts.Config != "" {
 		if opts.Config, err = filepath.Abs(opts.Config); err != nil {
 			return opts, err
@@ -97,7 +113,7 @@ func withJournal(ctx context.Context, use func(*store.Store) error) error {
 	if err != nil {
 		return err
 	}
-	journal, err := store.Open(ctx, dir)
+	journal, err := store.OpenURL(ctx, dir, os.Getenv(store.URLVariable))
 	if err != nil {
 		return err
 	}
@@ -118,6 +134,13 @@ func (a *app) withService(ctx context.Context, dirArg []string, use func(*servic
 	defer recorder.Close()
 	opts.Recorder = recorder
 	return withJournal(ctx, func(journal *store.Store) error {
+		if a.continues != "" {
+			// An id that is neither is reported by the command itself.
+			task, _ := journal.Task(ctx, a.continues)
+			latest, _ := journal.LatestTask(ctx, a.continues)
+			opts.Inherit(task)
+			opts.Inherit(latest)
+		}
 		svc, err := service.Start(ctx, journal, opts)
 		if err != nil {
 			return err

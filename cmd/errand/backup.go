@@ -18,7 +18,7 @@ func (a *app) backupCommand() *cobra.Command {
 				}
 				return a.report(struct {
 					File string `json:"file"`
-				}{args[0]}, "copied %s to %s", journal.Path(), args[0])
+				}{args[0]}, "copied %s to %s", journal, args[0])
 			})
 		},
 	}

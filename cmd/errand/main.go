@@ -14,6 +14,7 @@ import (
 
 	"errand/internal/display"
 	"errand/internal/process"
+	"errand/store"
 )
 
 // exitCode is an error that has been reported already.
@@ -33,6 +34,8 @@ func main() {
 	ctx, _ := signal.NotifyContext(context.Background(), syscall.SIGTERM)
 	os.Exit(int(run(ctx)))
 }
+
+const runsAgents = "Run agents"
 
 // keepsInterrupt is the annotation of a command that Ctrl-C does not end.
 const keepsInterrupt = "keepsInterrupt"
@@ -54,7 +57,10 @@ func run(ctx context.Context) exitCode {
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
 		started = err == nil
-		endOnInterrupt(cmd)
+		if endOnInterrupt(cmd); cmd.GroupID == runsAgents {
+			ctx, _ := serverContext(cmd.Context()) // for the life of the process
+			cmd.SetContext(ctx)
+		}
 		return err
 	}
 	cmd, err := root.ExecuteContextC(ctx)
@@ -79,6 +85,10 @@ func (a *app) rootCommand() *cobra.Command {
 	}
 	flags := root.PersistentFlags()
 	flags.StringVarP(&a.dir, "directory", "C", "", "work in the workspace `DIR` instead of the current folder")
+	flags.Func("db", "keep the journal in the PostgreSQL database at `URL` (default $ERRAND_DB, or else SQLite)", func(url string) error {
+		return os.Setenv(store.URLVariable, url) // so that a background host gets it too
+	})
+	flags.StringArrayVar(&a.workspaceIDs, "workspace-id", nil, "call the workspace `NAME` in the journal, instead of by its path")
 	flags.BoolVar(&a.worker, workerFlag, false, "be the background half of --detach")
 	_ = flags.MarkHidden(workerFlag)
 	_ = root.MarkPersistentFlagDirname("directory")
@@ -92,10 +102,10 @@ func (a *app) rootCommand() *cobra.Command {
 		}
 	}
 	group("Set up", a.initCommand(), a.importCommand(), a.checkCommand(), a.mcpCommand())
-	group("Run agents", a.runCommand(), a.chatCommand(), a.sendCommand(), a.waitCommand(), a.cancelCommand(), a.forkCommand())
+	group(runsAgents, a.runCommand(), a.chatCommand(), a.sendCommand(), a.waitCommand(), a.cancelCommand(), a.forkCommand())
 	group("Decide", a.approvalsCommand(), a.approveCommand(), a.denyCommand(), a.resolveCommand())
 	group("Serve MCP", a.agentsCommand(), a.serveCommand(), a.filesystemCommand(), a.shellCommand())
-	group("Read and keep the journal", a.tasksCommand(), a.showCommand(), a.usageCommand(), a.sqlCommand(), a.exportCommand(), a.backupCommand(), a.pruneCommand())
+	group("Read and keep the journal", a.tasksCommand(), a.showCommand(), a.usageCommand(), a.sqlCommand(), a.exportCommand(), a.backupCommand(), a.pruneCommand(), a.dbCommand())
 	root.AddCommand(a.versionCommand())
 	return root
 }

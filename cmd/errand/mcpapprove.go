@@ -70,7 +70,7 @@ func (a *app) approveServer(ctx context.Context, project *hosting.Project, name 
 	if err != nil {
 		return err
 	}
-	shown := fmt.Sprintf("%s (%s:%d)\n%s", name, review.File, review.Line, review.Entry())
+	shown := fmt.Sprintf("%s (%s:%d)\n%s", name, review.File, review.Line, review.FullEntry())
 	switch {
 	case review.Scope != workspace.ScopeProject:
 		return a.report(nil, "%s is in your own list, which needs no approval.", name)

@@ -39,7 +39,7 @@ func listed(calls []store.Pending) []pendingCall {
 type pendingQuery func(journal *store.Store, ctx context.Context, workspace string) ([]store.Pending, error)
 
 func (a *app) pending(ctx context.Context, query pendingQuery) (calls []store.Pending, _ error) {
-	workspace, err := a.workspace()
+	workspace, err := a.workspaceName()
 	if err != nil {
 		return nil, err
 	}

@@ -16,7 +16,7 @@ import (
 
 // withPerson is withService for the commands that follow a turn.
 func (a *app) withPerson(ctx context.Context, screen *terminal.Screen, use func(*service.Service, *terminal.Person) error) error {
-	a.service.Observer = screen
+	a.service.Observer, a.service.Log = screen, screen.Logger()
 	return a.withService(ctx, nil, func(svc *service.Service) error {
 		person := &terminal.Person{Engine: svc.Engine, Screen: screen, OSUser: service.OSUser()}
 		if terminal.Interactive() && !process.InsideChild() {
@@ -35,7 +35,7 @@ func (a *app) reportTurn(ctx context.Context, screen *terminal.Screen, task stor
 	if a.json {
 		err = display.JSON(os.Stdout, mcpserver.OutcomeOf(task))
 	} else if err = screen.Outcome(task); workflow.Kind(task.ErrorKind).Resumable() {
-		note("To continue: errand send %s MESSAGE", task.SessionID)
+		note("To continue: %s MESSAGE", a.again("send", task.SessionID))
 	}
 	switch {
 	case err != nil || task.Status == store.Completed && task.ErrorKind == "":
@@ -54,7 +54,7 @@ func (a *app) reportWaiting(task store.Task) error {
 			fmt.Println(call.DispatchID)
 		}
 	}
-	note("The task waits. After the decision: errand wait %s", task.ID)
+	note("The task waits. After the decision: %s", a.again("wait", task.ID))
 	if a.json {
 		_ = display.JSON(os.Stdout, mcpserver.OutcomeOf(task)) // the exit code says the main thing
 	}

@@ -1,12 +1,13 @@
 package main
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/text/encoding/unicode"
@@ -53,23 +54,25 @@ func (f *turnFlags) register(a *app, cmd *cobra.Command) {
 }
 
 func (a *app) startTurn(ctx context.Context, flags turnFlags, req workflow.Request) (err error) {
-	var stdin io.Reader = strings.NewReader("")
-	if req.Input == "-" {
-		stdin = os.Stdin
+	// A worker gets the input as JSON, so that it cannot take a part for the whole.
+	switch {
+	case a.worker:
+		err = json.NewDecoder(os.Stdin).Decode(&req.Input)
+	case req.Input == "-":
+		req.Input, err = readInput(ctx, os.Stdin)
+	}
+	if err != nil {
+		return err
 	}
 	if flags.detach && !a.worker {
-		return relayToWorker(ctx, stdin)
-	}
-	if req.Input == "-" {
-		if req.Input, err = readInput(ctx, stdin); err != nil {
-			return err
+		input, _ := json.Marshal(req.Input) // a string always encodes
+		if err = relayToWorker(ctx, bytes.NewReader(input)); ctx.Err() != nil {
+			note("interrupted; `errand tasks` shows whether the task was accepted")
+			return exitInterrupted
 		}
+		return err
 	}
-	if a.worker {
-		var stop context.CancelFunc
-		ctx, stop = serverContext(ctx)
-		defer stop()
-	}
+	a.continues = req.SessionID
 	req.FromPerson, req.Foreground, req.Client, req.Labels = true, !a.worker, terminal.Client, flags.labels
 
 	return a.withPerson(ctx, &terminal.Screen{}, func(svc *service.Service, person *terminal.Person) error {

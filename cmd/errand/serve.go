@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -14,6 +15,7 @@ import (
 	"errand/internal/host"
 	"errand/internal/hosting"
 	"errand/internal/service"
+	"errand/internal/telemetry"
 	"errand/store"
 	"errand/workflow"
 )
@@ -39,7 +41,7 @@ func (a *app) serveCommand() *cobra.Command {
 			ctx, stop := serverContext(cmd.Context())
 			defer stop()
 			return withJournal(ctx, func(journal *store.Store) error {
-				opts.DataDir, opts.Log = filepath.Dir(journal.Path()), workspaces[0].Log
+				opts.DataDir, opts.Log = journal.Dir(), workspaces[0].Log
 				return serve(ctx, journal, opts, workspaces, flags)
 			})
 		},
@@ -64,13 +66,20 @@ func (a *app) servedWorkspaces(dirs []string) ([]service.Options, error) {
 	if len(dirs) == 0 {
 		dirs = []string{"."}
 	}
+	if len(a.workspaceIDs) > 0 && len(a.workspaceIDs) != len(dirs) {
+		return nil, errors.New("give one --workspace-id for each DIR, in the same order")
+	}
 	var workspaces []service.Options
-	for _, dir := range dirs {
-		opts, err := a.serviceOptions(dir)
+	for i, dir := range dirs {
+		one := *a
+		if len(a.workspaceIDs) > 0 {
+			one.workspaceIDs = a.workspaceIDs[i : i+1]
+		}
+		opts, err := one.serviceOptions(dir)
 		if err != nil {
 			return nil, err
 		}
-		if !slices.ContainsFunc(workspaces, func(known service.Options) bool { return known.Dir == opts.Dir }) {
+		if !slices.ContainsFunc(workspaces, func(known service.Options) bool { return known.Name() == opts.Name() }) {
 			workspaces = append(workspaces, opts)
 		}
 	}
@@ -83,6 +92,12 @@ func serve(ctx context.Context, journal *store.Store, opts host.Options, workspa
 		return err
 	}
 	defer h.Close()
+	recorder, err := telemetry.New(ctx, version(), opts.Log)
+	if err != nil {
+		return err
+	}
+	defer recorder.Close()
+	recorder.Metrics = telemetry.NewMetrics(journal)
 	// The copies outlast the turns, whose calls get some time to answer.
 	copies := hosting.Supervise(h, journal, version(), opts.Log)
 	defer copies.Close()
@@ -97,6 +112,7 @@ func serve(ctx context.Context, journal *store.Store, opts host.Options, workspa
 	var addresses []string
 	var projects []*hosting.Project
 	for _, workspace := range workspaces {
+		workspace.Recorder = recorder
 		svc, err := service.Start(ctx, journal, workspace)
 		if err != nil {
 			return err
@@ -110,7 +126,7 @@ func serve(ctx context.Context, journal *store.Store, opts host.Options, workspa
 			return err
 		}
 		running.Go(func() { server.WatchCatalog(ctx) })
-		addresses = append(addresses, fmt.Sprintf("%s%s serves %s", h.URL, routes.Add(svc.Dir, server.Handler()), svc.Dir))
+		addresses = append(addresses, fmt.Sprintf("%s%s serves %s", h.URL, routes.Add(workspace.Name(), server.Handler()), svc.Dir))
 		svc.Engine.Adopt()
 
 		workspace.Journal = journal
@@ -129,5 +145,6 @@ func serve(ctx context.Context, journal *store.Store, opts host.Options, workspa
 
 	mux := http.NewServeMux()
 	routes.Register(mux)
+	mux.Handle("GET /metrics", recorder.Metrics.Handler())
 	return h.Serve(ctx, mux)
 }

@@ -59,7 +59,7 @@ func (a *app) tasksCommand() *cobra.Command {
 }
 
 func (a *app) recentTasks(ctx context.Context, limit int) ([]listedTask, error) {
-	workspace, err := a.workspace()
+	workspace, err := a.workspaceName()
 	if err != nil {
 		return nil, err
 	}
@@ -80,8 +80,8 @@ func (a *app) recentTasks(ctx context.Context, limit int) ([]listedTask, error) 
 
 // withLiveOwner drops an owner that has died, which its task's row cannot know.
 func withLiveOwner(journal *store.Store, task store.Task) store.Task {
-	if !journal.Alive(task.Owner) {
-		task.Owner = ""
+	if task.Owner != "" && !journal.Alive(task.Owner) {
+		task.Owner, task.Activity = "", ""
 	}
 	return task
 }

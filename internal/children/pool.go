@@ -174,6 +174,18 @@ func (p *Pool) dropOutdated(session string, current []workspace.Server) {
 	}
 }
 
+// Retain ends the idle servers that are not among those now configured.
+func (p *Pool) Retain(configured []workspace.Server) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for i, entry := range slices.Backward(p.idle) {
+		stays := func(s workspace.Server) bool { return s.Name == entry.key.server && s.Digest() == entry.key.digest }
+		if !slices.ContainsFunc(configured, stays) {
+			p.removeLocked(i).Close()
+		}
+	}
+}
+
 func (p *Pool) expire(entry *idleConn) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

@@ -106,7 +106,7 @@ func (s *server) call(ctx context.Context, call workflow.Call) workflow.Answer {
 func (s *server) send(ctx context.Context, conn *client.Conn, call workflow.Call) (workflow.Answer, error) {
 	s.countUnanswered(conn, +1)
 	tool := client.Tool{Name: call.Tool, Schema: s.tools[call.Tool].Schema}
-	result, err := conn.CallTool(ctx, tool, call.Arguments, call.IdempotencyKey)
+	result, err := conn.CallTool(ctx, tool, call.Arguments, call.IdempotencyKey, call.Traceparent)
 
 	var answer workflow.Answer
 	switch {

@@ -55,7 +55,7 @@ func launch(dataDir string) error {
 	cmd.Env = slices.DeleteFunc(process.Environment(os.LookupEnv), func(entry string) bool {
 		return strings.HasPrefix(entry, "PATH=") || strings.HasPrefix(entry, "ERRAND_")
 	})
-	cmd.Env = append(cmd.Env, "ERRAND_HOME="+dataDir)
+	cmd.Env = append(cmd.Env, "ERRAND_HOME="+dataDir, store.URLVariable+"="+os.Getenv(store.URLVariable))
 	if words, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("start a host: %w: %s; run `errand serve` instead", err, words)
 	}
@@ -84,7 +84,7 @@ func runInBackground(ctx context.Context, dataDir, version string, furnish Furni
 		return err
 	}
 	defer h.Close()
-	journal, err := store.Open(ctx, dataDir)
+	journal, err := store.OpenURL(ctx, dataDir, os.Getenv(store.URLVariable))
 	if err != nil {
 		return err
 	}

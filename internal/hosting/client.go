@@ -15,7 +15,6 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -89,8 +88,6 @@ type Client struct {
 	Log       *slog.Logger
 }
 
-func dataDir(journal *store.Store) string { return filepath.Dir(journal.Path()) }
-
 func (c *Client) ask(server workspace.Server) ask {
 	env := map[string]string{}
 	note := func(name string) (string, bool) {
@@ -105,7 +102,7 @@ func (c *Client) ask(server workspace.Server) ask {
 		note(name)
 	}
 	if env["ERRAND_HOME"] != "" {
-		env["ERRAND_HOME"] = dataDir(c.Journal) // a relative one means nothing to the host
+		env["ERRAND_HOME"] = c.Journal.Dir() // a relative one means nothing to the host
 	}
 	return ask{Place: c.Place, Name: server.Name, Digest: server.Digest(), Env: env}
 }
@@ -117,7 +114,7 @@ func (c *Client) Lease(ctx context.Context, server workspace.Server) (*lease.Lea
 }
 
 func (c *Client) lease(ctx context.Context, a ask) (*lease.Lease, error) {
-	stream, err := Post(ctx, dataDir(c.Journal), leasesPath, a)
+	stream, err := Post(ctx, c.Journal.Dir(), leasesPath, a)
 	if err != nil {
 		return nil, err
 	}

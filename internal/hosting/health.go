@@ -73,7 +73,7 @@ func (p *Project) rows(ctx context.Context, servers []workspace.ListedServer) ([
 
 // copies asks the host what it has in use. One that is gone has nothing.
 func (p *Project) copies(ctx context.Context) []relay.Status {
-	record, running := host.Find(dataDir(p.Journal))
+	record, running := host.Find(p.Journal.Dir())
 	if !running {
 		return nil
 	}

@@ -99,7 +99,7 @@ func (p *Project) Logs(ctx context.Context, name string, follow bool, show func(
 	if err != nil {
 		return err
 	}
-	tail := logTail{path: logPath(dataDir(p.Journal), p.key(listed.Server))}
+	tail := logTail{path: logPath(p.Journal.Dir(), p.key(listed.Server))}
 	for {
 		if err := tail.read(show); err != nil || !follow {
 			return err

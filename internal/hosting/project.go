@@ -21,6 +21,8 @@ import (
 type Project struct {
 	Client
 	Files *workspace.Workspace
+	// Name is what the journal calls the workspace of its tasks.
+	Name string
 }
 
 func entry(catalog *workspace.Catalog, name string) (workspace.ListedServer, error) {
@@ -83,7 +85,7 @@ func (p *Project) Share(ctx context.Context, name string) (lease.Address, error)
 	}
 	ctx, cancel := context.WithTimeout(ctx, children.StartTimeout)
 	defer cancel()
-	body, err := Post(ctx, dataDir(p.Journal), keysPath, p.ask(server))
+	body, err := Post(ctx, p.Journal.Dir(), keysPath, p.ask(server))
 	if err != nil {
 		return lease.Address{}, err
 	}

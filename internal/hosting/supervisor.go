@@ -115,7 +115,7 @@ func (s *Supervisor) filesOf(place Place) (*workspace.Workspace, error) {
 }
 
 func (s *Supervisor) logFile(key store.ServerKey) io.Writer {
-	path := logPath(dataDir(s.journal), key)
+	path := logPath(s.journal.Dir(), key)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.logs[path] == nil {

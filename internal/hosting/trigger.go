@@ -97,7 +97,7 @@ func (t *trigger) listen(ctx context.Context) error {
 		t.persist(ctx, func() error { return t.runIfOwed(ctx, held.Lease, updated) })
 		select {
 		case <-updated:
-			t.persist(ctx, func() error { return t.project.Journal.OweTriggerRun(t.project.Dir, t.id, "trigger:"+rand.Text()) })
+			t.persist(ctx, func() error { return t.project.Journal.OweTriggerRun(t.project.Name, t.id, "trigger:"+rand.Text()) })
 		case <-ctx.Done():
 		}
 	}
@@ -107,15 +107,15 @@ func (t *trigger) listen(ctx context.Context) error {
 // runIfOwed starts the run that the journal says is owed, once the trigger's
 // last task has settled. That run stands for every update until then.
 func (t *trigger) runIfOwed(ctx context.Context, l *relay.Lease, updated <-chan struct{}) error {
-	journal, dir := t.project.Journal, t.project.Dir
-	key, err := journal.OwedTriggerRun(ctx, dir, t.id)
+	journal, workspace := t.project.Journal, t.project.Name
+	key, err := journal.OwedTriggerRun(ctx, workspace, t.id)
 	if errors.Is(err, store.ErrNotFound) {
 		return nil
 	}
 	if err != nil {
 		return err
 	}
-	last, err := journal.UnsettledTriggerTask(ctx, dir, t.id)
+	last, err := journal.UnsettledTriggerTask(ctx, workspace, t.id)
 	if err == nil {
 		_, err = t.engine.Watch(ctx, last.ID, func(store.Task) (more bool) { return true })
 	}
@@ -139,7 +139,7 @@ func (t *trigger) runIfOwed(ctx context.Context, l *relay.Lease, updated <-chan 
 	if err != nil {
 		return err
 	}
-	return journal.ForgetTriggerRun(dir, t.id)
+	return journal.ForgetTriggerRun(workspace, t.id)
 }
 
 // read returns the resource as text, or a note on why there is none: the agent

@@ -183,11 +183,15 @@ func (c *stdio) owesAnswers() bool {
 }
 
 func (c *stdio) listen(l *listen) {
-	ctx, cancel := context.WithCancel(c.life)
+	send := func(message jsonrpc.Message) { _ = c.Write(c.life, message) } // a failure ends c.life
 	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.listens[l.id] != nil {
+		go send(&jsonrpc.Response{ID: l.id, Error: &jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: "a listen with this id is still open; use another id"}})
+		return
+	}
+	ctx, cancel := context.WithCancel(c.life)
 	c.listens[l.id] = cancel
-	c.mu.Unlock()
-	send := func(message jsonrpc.Message) { _ = c.Write(ctx, message) } // a failure ends c.life
 	go func() {
 		defer c.endListen(l.id)
 		if granted, err := c.tasks.admit(ctx, l); err != nil {

@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"encoding/json"
 	"os"
 	"slices"
@@ -11,6 +12,8 @@ import (
 	"errand/internal/skills"
 	"errand/internal/workspace"
 	"errand/mcpserver"
+	"errand/providers"
+	"errand/store"
 	"errand/workflow"
 )
 
@@ -21,19 +24,37 @@ const (
 	modelFlag  = "--model"
 )
 
-func (o Options) lookupEnv(name string) (string, bool) {
-	switch name {
-	case configFlag:
-		return o.Config, o.Config != ""
-	case modelFlag:
-		return o.Model, o.Model != ""
+func (o Options) settings() map[string]string {
+	return map[string]string{configFlag: o.Config, modelFlag: o.Model}
+}
+
+// Inherit fills in the flags that a task ran under, where none were given.
+func (o *Options) Inherit(task store.Task) {
+	o.Config = cmp.Or(o.Config, task.Variables[configFlag])
+	o.Model = cmp.Or(o.Model, task.Variables[modelFlag])
+}
+
+// load reads the files. After a change it ends the servers that they no longer have.
+func (s *Service) load() *workspace.Catalog {
+	catalog := s.Files.Load()
+	if s.loaded.Swap(catalog) != catalog {
+		var configured []workspace.Server
+		for _, agent := range catalog.Agents {
+			configured = append(configured, agent.Servers...)
+		}
+		for _, listed := range catalog.Servers {
+			if !listed.Disabled {
+				configured = append(configured, listed.Server)
+			}
+		}
+		s.pool.Retain(configured)
 	}
-	return os.LookupEnv(name)
+	return catalog
 }
 
 // Agent implements [workflow.Agents].
 func (s *Service) Agent(name string) (*workflow.Agent, error) {
-	catalog := s.Files.Load()
+	catalog := s.load()
 	file, err := catalog.Agent(name)
 	if err != nil {
 		return nil, err
@@ -42,10 +63,11 @@ func (s *Service) Agent(name string) (*workflow.Agent, error) {
 		Name: file.Name, Subagent: file.Subagent, Exclusive: file.Exclusive,
 		Model: file.Model, Fallback: file.Fallback, Instructions: file.Instructions,
 		MaxTurns: file.MaxTurns, Timeout: file.Timeout, TokenBudget: file.TokenBudget, Compact: file.Compact,
-		Definition: file.Definition(), Variables: append(treeVariables(catalog, file), configFlag, modelFlag),
-		Mask:    secret.NewMasker(file.Secrets(os.LookupEnv)...).Mask,
-		Servers: skills.With(s.pool.Servers(file), file.OnDemand),
+		Definition: file.Definition(),
+		Mask:       secret.NewMasker(file.Secrets(os.LookupEnv)...).Mask,
+		Servers:    skills.With(s.pool.Servers(file), file.OnDemand),
 	}
+	agent.Variables, agent.Credentials = treeEnvironment(catalog, file)
 	for _, delegate := range file.Delegates {
 		agent.Delegates = append(agent.Delegates, workflow.Delegate(delegate))
 	}
@@ -58,13 +80,18 @@ func (s *Service) Agent(name string) (*workflow.Agent, error) {
 	return agent, nil
 }
 
-// treeVariables names the variables of an agent and of all that it can delegate
-// to, since a child starts in the environment of whoever runs its parent.
-func treeVariables(catalog *workspace.Catalog, root *workspace.Agent) []string {
-	var names []string
+// treeEnvironment names the variables and credentials of an agent and of all that
+// it can delegate to, since a child starts wherever its parent runs.
+func treeEnvironment(catalog *workspace.Catalog, root *workspace.Agent) (variables, credentials []string) {
 	seen := map[string]bool{root.Name: true}
 	for queue := []*workspace.Agent{root}; len(queue) > 0; queue = queue[1:] {
-		names = append(names, queue[0].Variables()...)
+		variables = append(variables, queue[0].Variables()...)
+		for _, model := range append([]providers.Model{queue[0].Model}, queue[0].Fallback...) {
+			credentials = append(credentials, model.CredentialEnv)
+			if model.Provider == "ollama" {
+				variables = append(variables, "OLLAMA_HOST") // a local prompt must stay local
+			}
+		}
 		for _, delegate := range queue[0].Delegates {
 			if seen[delegate.Name] {
 				continue
@@ -75,8 +102,9 @@ func treeVariables(catalog *workspace.Catalog, root *workspace.Agent) []string {
 			}
 		}
 	}
-	slices.Sort(names)
-	return slices.Compact(names)
+	slices.Sort(variables)
+	slices.Sort(credentials)
+	return slices.Compact(variables), slices.Compact(credentials)
 }
 
 func validate(schemaJSON, valueJSON json.RawMessage) error {
@@ -98,7 +126,7 @@ func validate(schemaJSON, valueJSON json.RawMessage) error {
 // Catalog lists the agents that parents may spawn.
 func (s *Service) Catalog() []mcpserver.Entry {
 	var entries []mcpserver.Entry
-	for _, agent := range s.Files.Load().Agents {
+	for _, agent := range s.load().Agents {
 		if agent.Subagent {
 			entries = append(entries, mcpserver.Entry{Name: agent.Name, Description: agent.Description})
 		}

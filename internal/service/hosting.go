@@ -19,7 +19,7 @@ func (o Options) Children() *children.Pool {
 // Project returns the way to the workspace's listed servers, given its files.
 // It needs the Journal.
 func (o Options) Project(files *workspace.Workspace) *hosting.Project {
-	return &hosting.Project{Client: o.hostingClient(), Files: files}
+	return &hosting.Project{Client: o.hostingClient(), Files: files, Name: o.Name()}
 }
 
 func (o Options) hostingClient() hosting.Client {

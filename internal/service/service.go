@@ -3,9 +3,11 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"errand/internal/children"
@@ -19,6 +21,8 @@ import (
 type Options struct {
 	// Dir is the workspace, as [WorkspaceDir] gives it.
 	Dir string
+	// ID is the flag --workspace-id.
+	ID string
 	// Config and Model are the flags --config and --model.
 	Config, Model string
 	// Journal holds the approvals of the project's servers. [Start] sets it.
@@ -34,6 +38,9 @@ type Options struct {
 	Log     *slog.Logger
 }
 
+// Name is what the journal calls the workspace.
+func (o Options) Name() string { return cmp.Or(o.ID, o.Dir) }
+
 // Files returns the reader of the workspace's files.
 func (o Options) Files() (*workspace.Workspace, error) {
 	home, _ := os.UserHomeDir() // without one there are no personal files
@@ -46,6 +53,7 @@ type Service struct {
 	Engine *workflow.Engine
 	Files  *workspace.Workspace
 	pool   *children.Pool
+	loaded atomic.Pointer[workspace.Catalog]
 }
 
 // Start starts the engine. No child starts before a turn needs it.
@@ -57,8 +65,8 @@ func Start(ctx context.Context, journal *store.Store, opts Options) (*Service, e
 	opts.Journal = journal
 	s := &Service{Dir: opts.Dir, Files: files, pool: opts.Children()}
 	s.Engine, err = workflow.New(ctx, workflow.Options{
-		Store: journal, Workspace: opts.Dir, Agents: s, Provider: providers.New(),
-		LookupEnv: opts.lookupEnv, Observer: opts.Observer, Recorder: opts.Recorder, OSUser: OSUser(), Log: opts.Log,
+		Store: journal, Workspace: opts.Name(), Agents: s, Provider: providers.New(),
+		LookupEnv: os.LookupEnv, Settings: opts.settings(), Observer: opts.Observer, Recorder: opts.Recorder, OSUser: OSUser(), Log: opts.Log,
 		Scheduler: opts.Scheduler, ResumeWindow: opts.ResumeWindow, Adoption: opts.Adoption,
 	})
 	if err != nil {

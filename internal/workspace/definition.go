@@ -83,12 +83,16 @@ func (s Server) Digest() string {
 
 // Entry returns the server's content as indented JSON, for a person to read.
 // Placeholders are unexpanded, and secrets that are written in it are masked.
-func (s Server) Entry() string {
+func (s Server) Entry() string { return s.redacted().FullEntry() }
+
+// FullEntry masks nothing. It is for the person who approves the entry, since
+// what looks like a secret may be code.
+func (s Server) FullEntry() string {
 	var text strings.Builder
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
-	_ = encoder.Encode(s.redacted().definition()) // text and booleans always encode
+	_ = encoder.Encode(s.definition()) // text and booleans always encode
 	return strings.TrimSuffix(text.String(), "\n")
 }
 

@@ -44,6 +44,7 @@ type meta struct {
 	Client         *mcp.Implementation `json:"io.modelcontextprotocol/clientInfo,omitempty"`
 	Capabilities   *capabilities       `json:"io.modelcontextprotocol/clientCapabilities,omitempty"`
 	IdempotencyKey string              `json:"errand/idempotencyKey,omitempty"`
+	Traceparent    string              `json:"traceparent,omitempty"`
 }
 
 // ListTools returns the server's tools, each name once.
@@ -83,7 +84,7 @@ func (c *Conn) ListTools(ctx context.Context) ([]Tool, error) {
 
 // CallTool sends the call at most once and returns the server's result as it
 // came. See [NotSent] and [Refused] for what an error proves.
-func (c *Conn) CallTool(ctx context.Context, tool Tool, arguments json.RawMessage, idempotencyKey string) (json.RawMessage, error) {
+func (c *Conn) CallTool(ctx context.Context, tool Tool, arguments json.RawMessage, idempotencyKey, traceparent string) (json.RawMessage, error) {
 	if len(arguments) == 0 {
 		arguments = json.RawMessage("{}")
 	}
@@ -92,7 +93,7 @@ func (c *Conn) CallTool(ctx context.Context, tool Tool, arguments json.RawMessag
 		header = nameHeader(tool.Name)
 		addParamHeaders(header, tool.Schema, arguments)
 	}
-	call := params{Meta: meta{IdempotencyKey: idempotencyKey}, Name: tool.Name, Arguments: arguments}
+	call := params{Meta: meta{IdempotencyKey: idempotencyKey, Traceparent: traceparent}, Name: tool.Name, Arguments: arguments}
 	result, err := c.request(ctx, methodCallTool, call, header)
 	if err != nil && !c.Alive() {
 		err = c.withLastWords(ctx, err)

@@ -1,0 +1,134 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// tables lists all of the journal's, each after those that it refers to.
+var tables = []string{
+	"workspaces", "definitions", "sessions", "tasks", "messages", "steps", "tool_calls", "tool_dispatches",
+	"task_events", "prunes", "server_approvals", "server_health", "trigger_runs",
+}
+
+// Copied counts the rows of one table, which are as many in both journals.
+type Copied struct {
+	Table string `json:"table"`
+	Rows  int64  `json:"rows"`
+}
+
+// CopyTo copies a SQLite journal into an empty PostgreSQL one, all or nothing,
+// and leaves the source as it is. rename gives workspaces new names. It refuses
+// while a task is unsettled, since both journals would carry that task on.
+func (s *Store) CopyTo(ctx context.Context, target *Store, rename map[string]string) (copied []Copied, err error) {
+	pg, ok := target.db.(*postgres)
+	if !ok || s.URL() != "" {
+		return nil, errors.New("a copy goes from SQLite to PostgreSQL; leave out --db and ERRAND_DB, and give the URL to --to")
+	}
+	conn, err := pgx.ConnectConfig(ctx, pg.config)
+	if err != nil {
+		return nil, target.explain(err)
+	}
+	defer hangUp(conn)
+
+	err = s.snapshot(ctx, func(source querier) error {
+		unsettled, err := list(ctx, source, column[string], `SELECT id FROM tasks WHERE finished_at IS NULL LIMIT 5`)
+		if err != nil || len(unsettled) > 0 {
+			return errors.Join(err, fmt.Errorf("some tasks have not settled (%s), and both journals would send their calls; `errand wait` for them or `errand cancel` them, and copy again", strings.Join(unsettled, ", ")))
+		}
+		return pgx.BeginFunc(ctx, conn, func(tx pgx.Tx) error {
+			if copied, err = copyTables(ctx, source, tx); err != nil {
+				return fmt.Errorf("copy to %s: %w", target, err)
+			}
+			for from, to := range rename {
+				if renamed, err := tx.Exec(ctx, `UPDATE workspaces SET path = $1 WHERE path = $2`, to, from); err != nil || renamed.RowsAffected() == 0 {
+					return errors.Join(fmt.Errorf("the workspace %s cannot be renamed %s; check that it has sessions and that the name is free", from, to), err)
+				}
+			}
+			return nil
+		})
+	})
+	return copied, err
+}
+
+func copyTables(ctx context.Context, source querier, tx pgx.Tx) (all []Copied, _ error) {
+	if _, err := tx.Exec(ctx, `LOCK TABLE `+strings.Join(tables, ", ")+` IN EXCLUSIVE MODE`); err != nil {
+		return nil, err
+	}
+	for _, table := range tables {
+		count := `SELECT count(*) FROM ` + table
+		var before, after int64
+		if err := tx.QueryRow(ctx, count).Scan(&before); err != nil {
+			return nil, err
+		}
+		if before > 0 {
+			return nil, fmt.Errorf("it already has rows in %s; give an empty database", table)
+		}
+		if err := copyTable(ctx, source, tx, table); err != nil {
+			return nil, fmt.Errorf("table %s: %w", table, err)
+		}
+		want, err := one(ctx, source, column[int64], count)
+		if err := errors.Join(err, tx.QueryRow(ctx, count).Scan(&after)); err != nil {
+			return nil, err
+		}
+		if after != want {
+			return nil, fmt.Errorf("%d rows of %s arrived and not %d, so nothing was kept", after, table, want)
+		}
+		all = append(all, Copied{table, after})
+	}
+	return all, nil
+}
+
+func copyTable(ctx context.Context, source querier, tx pgx.Tx, table string) error {
+	type targetColumn struct {
+		Name            string
+		Boolean, Serial bool
+	}
+	described, _ := tx.Query(ctx, `
+		SELECT attname, atttypid = 'boolean'::regtype, attidentity <> ''
+		FROM pg_attribute WHERE attrelid = $1::text::regclass AND attnum > 0 AND NOT attisdropped`, table) // CollectRows has the error
+	columns, err := pgx.CollectRows(described, pgx.RowToStructByPos[targetColumn])
+	if err != nil {
+		return err
+	}
+	var names []string
+	var fields []any
+	for _, c := range columns {
+		if names = append(names, c.Name); c.Boolean {
+			fields = append(fields, new(sql.NullBool)) // SQLite has 0 and 1
+		} else {
+			fields = append(fields, new(any))
+		}
+	}
+
+	rows, err := source.QueryContext(ctx, `SELECT `+strings.Join(names, ", ")+` FROM `+table+` ORDER BY rowid`)
+	if err != nil {
+		return err
+	}
+	defer rows.Close()
+	_, err = tx.CopyFrom(ctx, pgx.Identifier{table}, names, pgx.CopyFromFunc(func() ([]any, error) {
+		if !rows.Next() {
+			return nil, rows.Err()
+		}
+		err := rows.Scan(fields...)
+		values := slices.Clone(fields)
+		for i, field := range fields {
+			if value, ok := field.(*any); ok {
+				values[i] = storable(*value)
+			}
+		}
+		return values, err
+	}))
+	for _, c := range columns {
+		if c.Serial && err == nil {
+			_, err = tx.Exec(ctx, fmt.Sprintf(`SELECT setval(pg_get_serial_sequence('%[1]s', '%[2]s'), max(%[2]s)) FROM %[1]s`, table, c.Name))
+		}
+	}
+	return err
+}

@@ -1,0 +1,162 @@
+package store
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/pressly/goose/v3"
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
+
+	"errand/migrations"
+)
+
+const (
+	journalFile = "journal.db"
+	// maxBatch bounds how long one transaction keeps other processes waiting.
+	maxBatch = 256
+)
+
+// sqliteFile is the journal in a data folder. It has one writer, which commits
+// whatever is waiting as a single transaction. That transaction excludes every
+// other, so it needs no locks, and processes poll instead of being notified.
+type sqliteFile struct{ dir string }
+
+func (f sqliteFile) String() string { return filepath.Join(f.dir, journalFile) }
+
+func (sqliteFile) adapt(query string, args []any) (string, []any) { return query, args }
+func (sqliteFile) concurrency() (writers, batch int)              { return 1, maxBatch }
+func (sqliteFile) lock(*writer, string) error                     { return nil }
+func (sqliteFile) notify(*writer, Notice) error                   { return nil }
+
+func (sqliteFile) begin(w *writer) error {
+	_, err := w.exec(`BEGIN IMMEDIATE`)
+	return err
+}
+
+func (sqliteFile) commit(w *writer) error {
+	_, err := w.exec(`COMMIT`)
+	return err
+}
+
+var writingParams = []string{
+	"_txlock=immediate", "_foreign_keys=1", "_journal_mode=WAL", "_synchronous=FULL",
+	"_pragma=fullfsync(1)", // on macOS, a plain fsync stops at the drive's cache
+	"_pragma=journal_size_limit(16777216)",
+}
+
+func (f sqliteFile) reading() *sql.DB { return f.pool("mode=ro") }
+func (f sqliteFile) writing() *sql.DB { return f.pool(writingParams...) }
+
+func (f sqliteFile) pool(params ...string) *sql.DB {
+	address := url.URL{
+		Scheme:   "file",
+		Path:     "/" + strings.TrimPrefix(filepath.ToSlash(f.String()), "/"),
+		RawQuery: fmt.Sprintf("_busy_timeout=%d&%s", lockWait.Milliseconds(), strings.Join(params, "&")),
+	}
+	db, _ := sql.Open("sqlite", address.String()) // it fails only for an unknown driver
+	return db
+}
+
+func (f sqliteFile) open(ctx context.Context) (int64, error) {
+	// Neither goose nor the switch to WAL copes with a second process.
+	unlock, err := f.lockFolder(ctx)
+	if err != nil {
+		return 0, err
+	}
+	defer unlock()
+	version, wal, err := f.inspect(ctx)
+	if err != nil {
+		return 0, err
+	}
+	db := f.pool(append([]string{"_auto_vacuum=INCREMENTAL"}, writingParams...)...)
+	defer db.Close()
+	latest, err := migrate(ctx, db, goose.DialectSQLite3, migrations.FS, version)
+	if err == nil && !wal { // a restored backup
+		err = db.PingContext(ctx)
+	}
+	return latest, err
+}
+
+// inspect reads the journal's schema version without writing to it, and creates
+// an empty file if there is none.
+func (f sqliteFile) inspect(ctx context.Context) (version int64, wal bool, err error) {
+	if isEmpty(f.String()) {
+		if !isEmpty(f.String() + "-wal") {
+			// SQLite would start afresh and delete the WAL.
+			return 0, false, fmt.Errorf("%w: the file is missing or empty, but its -wal file is not; %s", ErrDamaged, salvage)
+		}
+		// SQLite gives the WAL this file's mode.
+		file, err := os.OpenFile(f.String(), os.O_CREATE|os.O_WRONLY, 0o600)
+		if err != nil {
+			return 0, false, err
+		}
+		return 0, false, file.Close()
+	}
+	db := f.reading()
+	defer db.Close()
+	var tables, ours int
+	err = db.QueryRowContext(ctx, `
+		SELECT count(*), count(*) FILTER (WHERE name = 'goose_db_version'), (SELECT journal_mode = 'wal' FROM pragma_journal_mode)
+		FROM sqlite_schema WHERE type = 'table'`).Scan(&tables, &ours, &wal)
+	if err != nil || tables == 0 {
+		return 0, wal, err
+	}
+	if ours == 0 {
+		return 0, wal, fmt.Errorf("%w: it is some other program's database; %s", ErrDamaged, salvage)
+	}
+	err = db.QueryRowContext(ctx, selectVersion).Scan(&version)
+	return version, wal, err
+}
+
+func isEmpty(path string) bool {
+	info, err := os.Stat(path)
+	return errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0
+}
+
+const salvage = "errand never replaces a journal: restore a backup, salvage it with sqlite3's .recover, or move it and its -wal file away"
+
+func (sqliteFile) classify(err error) error {
+	cause, ok := errors.AsType[*sqlite.Error](err)
+	if !ok {
+		return err
+	}
+	switch cause.Code() & 0xff {
+	case sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB:
+		return fmt.Errorf("%w: %w; %s", ErrDamaged, err, salvage)
+	case sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR:
+		return unavailable(err, "its disk is full or failing, so free some space or repair it")
+	case sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN:
+		return unavailable(err, "check that you may write to the file and its folder")
+	case sqlite3.SQLITE_BUSY, sqlite3.SQLITE_PROTOCOL:
+		return unavailable(err, "end the write transaction that another program holds open, or continue an errand that was stopped inside one")
+	}
+	return err
+}
+
+func (f sqliteFile) askedByPerson(ctx context.Context, query string, out Table) error {
+	// A pool of its own, so that a PRAGMA in the query reaches no other read.
+	db := f.reading()
+	defer db.Close()
+	conn, err := db.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	// ATTACH and VACUUM INTO could create files even from a read-only connection.
+	if _, err := sqlite.Limit(conn, sqlite3.SQLITE_LIMIT_ATTACHED, 0); err != nil {
+		return err
+	}
+	err = copyRows(ctx, conn, out, query)
+	if cause, ok := errors.AsType[*sqlite.Error](err); ok && (cause.Code() == sqlite3.SQLITE_ERROR || cause.Code() == sqlite3.SQLITE_READONLY) {
+		return badQuery(err)
+	}
+	return err
+}
