@@ -3,30 +3,30 @@ package store
 import (
 	"cmp"
 	"context"
-	"database/sql"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
-	"strings"
 	"time"
 )
 
 // How many rows one round of a search looks at, when no index answers it.
 const (
 	// scanReach is for conditions on the row itself.
-	scanReach = 40_000
+	scanReach = 25_000
 	// lookupReach is for conditions that read another table.
-	lookupReach = 4_000
+	lookupReach = 3_000
 	// textReach is for conditions that read messages.
-	textReach = 2_000
+	textReach = 1_500
+
+	// newestKey is above any seq and, in Unix milliseconds, the end of the year 9999.
+	newestKey = 253402300799999
 )
 
 // Paging says which part of a list to read. Lists run from the newest row back.
 type Paging struct {
 	// From is an earlier page's Next, or 0 for the newest rows.
-	From  int64
+	From int64
+	// Limit is exceeded only to keep the rows of one millisecond together.
 	Limit int
 	// Patience is how long a filter that no index answers may go on looking for
 	// rows. With none, it looks at a fixed number.
@@ -42,65 +42,100 @@ type Page[Row any] struct {
 	Unfinished bool
 }
 
-// A search finds the ids of a page's rows. Its SQL is made of constants, and
-// takes its values by name.
+// conditions is the rest of a WHERE clause, and its values.
+type conditions struct {
+	sql  string
+	args []any
+}
+
+func (c *conditions) add(condition string, args ...any) {
+	c.sql += " AND " + condition
+	c.args = append(c.args, args...)
+}
+
+// A search finds the rows of a page. Its SQL is made of constants.
 type search struct {
 	// source is a FROM clause whose rows an index gives in the order of key, once
 	// they are narrowed by indexed.
-	source, key string
-	indexed     []string
+	source  string
+	indexed conditions
+	// key is a seq or, if timed, a time. Rows that share one are ordered by ties.
+	key, ties string
+	timed     bool
+	// oldest and newest bound the keys that are worth looking at, unless 0.
+	oldest, newest int64
 	// join and filters are tried row by row, on reach rows at a time.
 	join    string
-	filters []string
+	filters conditions
 	reach   int
-	// id names a result. Several may share a key.
-	id string
-	// oldest is the lowest key that is worth looking at.
-	oldest int64
-	args   []any
+	// columns give a hit's id and attempt.
+	columns string
 }
 
-func (s *search) filter(condition string, reach int) {
-	s.filters = append(s.filters, condition)
+type hit struct {
+	key     int64
+	id      string
+	attempt int
+}
+
+func (s *search) filter(reach int, condition string, args ...any) {
+	s.filters.add(condition, args...)
 	s.reach = min(reach, cmp.Or(s.reach, reach))
 }
 
-func where(conditions ...[]string) string {
-	return " WHERE " + cmp.Or(strings.Join(slices.Concat(conditions...), " AND "), "TRUE")
-}
-
-type hit struct{ key, id int64 }
-
-func (s *search) run(ctx context.Context, q querier, paging Paging) (page Page[int64], err error) {
-	deadline := time.Now().Add(paging.Patience)
-	var hits []hit
-	for from := cmp.Or(paging.From, math.MaxInt64); ; from = page.Next {
-		if page.Next, err = s.beyondReach(ctx, q, from); err != nil {
-			return page, err
-		}
-		found, err := list(ctx, q, func(h *hit) []any { return []any{&h.key, &h.id} },
-			fmt.Sprintf(`SELECT %[1]s, %[2]s FROM %[3]s %[4]s %[5]s AND %[1]s BETWEEN :low AND :high ORDER BY %[1]s DESC LIMIT :rows`,
-				s.key, s.id, s.source, s.join, where(s.indexed, s.filters)),
-			s.within(max(s.oldest, page.Next+1), from, paging.Limit+1-len(hits))...)
-		if err != nil {
-			return page, err
-		}
-		hits = append(hits, found...)
-		if len(hits) > paging.Limit {
-			page.Next = hits[paging.Limit].key
-			break
-		}
-		if page.Next == 0 || !time.Now().Before(deadline) {
-			page.Unfinished = page.Next != 0
-			break
-		}
+// browse runs a search, and reads each hit's row unless it was pruned just now.
+func browse[Row any](ctx context.Context, q querier, s search, paging Paging, read func(hit) (Row, error)) (Page[Row], error) {
+	found, err := s.run(ctx, q, paging)
+	page := Page[Row]{Next: found.Next, Unfinished: found.Unfinished}
+	if err != nil {
+		return page, err
 	}
-	for _, h := range hits {
-		if h.key > page.Next {
-			page.Rows = append(page.Rows, h.id)
+	for _, h := range found.Rows {
+		row, err := read(h)
+		if err == nil {
+			page.Rows = append(page.Rows, row)
+		} else if !errors.Is(err, ErrNotFound) {
+			return page, err
 		}
 	}
 	return page, nil
+}
+
+func (s *search) run(ctx context.Context, q querier, paging Paging) (page Page[hit], err error) {
+	deadline := time.Now().Add(paging.Patience)
+	for from := min(cmp.Or(paging.From, newestKey), cmp.Or(s.newest, newestKey)); ; from = page.Next {
+		if page.Next, err = s.beyondReach(ctx, q, from); err != nil {
+			return page, err
+		}
+		hits, err := s.hits(ctx, q, max(s.oldest, page.Next+1), from, paging.Limit+1-len(page.Rows))
+		if page.Rows = append(page.Rows, hits...); err != nil {
+			return page, err
+		}
+		if len(page.Rows) > paging.Limit {
+			return s.cut(ctx, q, page.Rows)
+		}
+		if page.Next == 0 || !time.Now().Before(deadline) {
+			page.Unfinished = page.Next != 0
+			return page, nil
+		}
+	}
+}
+
+// cut ends a page before its last hit, and never between the rows of one key.
+func (s *search) cut(ctx context.Context, q querier, hits []hit) (page Page[hit], err error) {
+	last := hits[len(hits)-1].key
+	if hits[0].key == last {
+		hits, err = s.hits(ctx, q, last, last, scanReach)
+		return Page[hit]{Rows: hits, Next: last - 1}, err
+	}
+	return Page[hit]{Rows: slices.DeleteFunc(hits, func(h hit) bool { return h.key == last }), Next: last}, nil
+}
+
+func (s *search) hits(ctx context.Context, q querier, low, high int64, limit int) ([]hit, error) {
+	return list(ctx, q, func(h *hit) []any { return []any{s.asKey(&h.key), &h.id, &h.attempt} },
+		fmt.Sprintf(`SELECT %[1]s, %[2]s FROM %[3]s %[4]s WHERE %[1]s BETWEEN ? AND ? %[5]s %[6]s ORDER BY %[1]s DESC %[7]s LIMIT ?`,
+			s.key, s.columns, s.source, s.join, s.indexed.sql, s.filters.sql, s.ties),
+		slices.Concat(s.between(low, high), s.indexed.args, s.filters.args, []any{limit})...)
 }
 
 // beyondReach returns the first key that a round from this one leaves out, or 0.
@@ -108,31 +143,31 @@ func (s *search) beyondReach(ctx context.Context, q querier, from int64) (int64,
 	if s.reach == 0 {
 		return 0, nil
 	}
-	key, err := one(ctx, q, column[int64],
-		fmt.Sprintf(`SELECT %[1]s FROM %[2]s %[3]s AND %[1]s BETWEEN :low AND :high ORDER BY %[1]s DESC LIMIT 1 OFFSET :rows`,
-			s.key, s.source, where(s.indexed)),
-		s.within(s.oldest, from, s.reach)...)
+	key, err := one(ctx, q, func(key *int64) []any { return []any{s.asKey(key)} },
+		fmt.Sprintf(`SELECT %[1]s FROM %[2]s WHERE %[1]s BETWEEN ? AND ? %[3]s ORDER BY %[1]s DESC LIMIT 1 OFFSET ?`, s.key, s.source, s.indexed.sql),
+		slices.Concat(s.between(s.oldest, from), s.indexed.args, []any{s.reach})...)
 	if errors.Is(err, ErrNotFound) {
 		return 0, nil
 	}
-	return key, err
+	return min(key, from-1), err
 }
 
-func (s *search) within(low, high int64, rows int) []any {
-	return slices.Concat(s.args, []any{sql.Named("low", low), sql.Named("high", high), sql.Named("rows", rows)})
-}
-
-// browse runs a search, and reads its rows with a query that takes their ids as
-// a JSON array.
-func browse[Row any](ctx context.Context, q querier, s search, paging Paging, fields func(*Row) []any, query string) (Page[Row], error) {
-	found, err := s.run(ctx, q, paging)
-	page := Page[Row]{Next: found.Next, Unfinished: found.Unfinished}
-	if err != nil || len(found.Rows) == 0 {
-		return page, err
+func (s *search) between(low, high int64) []any {
+	if s.timed {
+		return []any{stamp(time.UnixMilli(low)), stamp(time.UnixMilli(high))}
 	}
-	ids, _ := json.Marshal(found.Rows) // numbers always encode
-	page.Rows, err = list(ctx, q, fields, query, string(ids))
-	return page, err
+	return []any{low, high}
+}
+
+func (s *search) asKey(dest *int64) any {
+	if !s.timed {
+		return dest
+	}
+	return scanner[string](func(text string) error {
+		at, err := time.Parse(timeLayout, text)
+		*dest = at.UnixMilli()
+		return err
+	})
 }
 
 // Workspaces lists the journal's workspaces, the one with the newest task first.

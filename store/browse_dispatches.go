@@ -2,14 +2,9 @@ package store
 
 import (
 	"context"
-	"database/sql"
-	"errors"
+	"slices"
 	"time"
 )
-
-// clockSlack is how far out of order the times of neighbouring calls may be
-// before a list that is filtered by time can miss one.
-const clockSlack = time.Hour
 
 // DispatchFilter narrows a list of dispatches. An empty field lets all through.
 type DispatchFilter struct {
@@ -32,113 +27,84 @@ type DispatchRow struct {
 	Duration time.Duration
 }
 
-// BrowseDispatches reads a page of the dispatches of all workspaces.
+// BrowseDispatches reads a page of the dispatches of all workspaces. Those of a
+// state other than Succeeded that has a result come in the order of their ends.
 func (s *Store) BrowseDispatches(ctx context.Context, filter DispatchFilter, paging Paging) (Page[DispatchRow], error) {
-	search := filter.search()
-	if search.key == callKey {
-		if err := s.skipToPeriod(ctx, filter.Period, &search, &paging); err != nil {
-			return Page[DispatchRow]{}, s.explain(err)
-		}
-	}
 	fields := func(r *DispatchRow) []any {
 		return []any{
 			&r.ID, &r.TaskID, &r.Agent, &r.Workspace, &r.Server, &r.Tool, &r.Arguments,
 			&r.Attempt, &r.State, asTime(&r.PlannedAt), asMillis(&r.Duration),
 		}
 	}
-	page, err := browse(ctx, s.readers, search, paging, fields, `
-		SELECT c.id, t.id, s.agent, w.path, c.server, c.tool, substr(c.arguments, 1, 200), d.attempt, d.state, c.planned_at, d.duration_ms
-		FROM tool_dispatches d CROSS JOIN tool_calls c CROSS JOIN tasks t CROSS JOIN sessions s CROSS JOIN workspaces w
-		WHERE d.rowid IN (SELECT value FROM json_each(?))
-			AND c.id = d.dispatch_id AND t.id = c.task_id AND s.id = t.session_id AND w.id = t.workspace_id
-		ORDER BY `+search.key+` DESC, d.attempt DESC`)
+	page, err := browse(ctx, s.readers, filter.search(), paging, func(h hit) (DispatchRow, error) {
+		return one(ctx, s.readers, fields, `
+			SELECT c.id, t.id, s.agent, w.path, c.server, c.tool, substr(c.arguments, 1, 200), d.attempt, d.state, c.planned_at, d.duration_ms
+			FROM tool_dispatches d
+			JOIN tool_calls c ON c.id = d.dispatch_id
+			JOIN tasks t ON t.id = c.task_id
+			JOIN sessions s ON s.id = t.session_id
+			JOIN workspaces w ON w.id = t.workspace_id
+			WHERE d.dispatch_id = ? AND d.attempt = ?`, h.id, h.attempt)
+	})
 	return page, s.explain(err)
 }
 
-// ExportDispatches reads every row of tool_audit that passes the filter, newest first.
+// ExportDispatches reads every row of tool_audit that passes the filter, in the
+// order of [Store.BrowseDispatches]. It holds a connection until out has them all.
 func (s *Store) ExportDispatches(ctx context.Context, filter DispatchFilter, out Table) error {
-	// A connection of its own, so that a slow reader holds up no other.
-	db := s.db.reading()
-	defer db.Close()
 	search := filter.search()
-	return copyRows(ctx, adapted{s.db, db}, out, `
-		SELECT a.* FROM `+search.source+` `+search.join+` CROSS JOIN tool_audit a`+where(search.indexed, search.filters)+`
-			AND a.dispatch_id = c.id AND a.attempt = d.attempt
-		ORDER BY `+search.key+` DESC`, search.args...)
+	return s.snapshot(ctx, func(q querier) error {
+		return copyRows(ctx, q, out, `
+			SELECT a.* FROM `+search.source+` `+search.join+` CROSS JOIN tool_audit a
+			WHERE a.dispatch_id = c.id AND a.attempt = d.attempt`+search.indexed.sql+search.filters.sql+`
+			ORDER BY `+search.key+` DESC`+search.ties, slices.Concat(search.indexed.args, search.filters.args)...)
+	})
 }
 
-// callKey orders calls as they were written.
-const callKey = `c.rowid`
-
 func (f DispatchFilter) search() search {
-	const withAttempts = `CROSS JOIN tool_dispatches d ON d.dispatch_id = c.id`
-	s := search{source: `tool_calls c`, join: withAttempts, key: callKey, id: `d.rowid`, args: []any{
-		sql.Named("workspace", f.Workspace), sql.Named("task", f.TaskID), sql.Named("server", f.Server), sql.Named("tool", f.Tool),
-		sql.Named("state", string(f.State)), sql.Named("since", stamp(f.Period.Since)), sql.Named("until", stamp(f.Period.Until)),
-	}}
-	callReach := scanReach
+	s := search{
+		source: `tool_calls c`, join: `CROSS JOIN tool_dispatches d`, columns: `c.id, d.attempt`,
+		key: `c.planned_at`, timed: true, ties: `, c.position DESC, c.id, d.attempt DESC`,
+	}
+	s.filters.add(`d.dispatch_id = c.id`)
+	// callReach is for the conditions on c, which is either scanned or looked up.
+	callReach, onPeriod := scanReach, s.indexed.add
 	switch {
 	case f.State == "":
 	case f.State == Succeeded || f.TaskID != "":
-		s.filter(`d.state = :state`, lookupReach)
+		s.filter(lookupReach, `d.state = ?`, f.State)
 	case f.State.Final():
-		s.source, s.key = `tool_dispatches d INDEXED BY tool_dispatches_unsuccessful`, `d.rowid`
-		s.indexed = []string{`d.state IN ('failed', 'not_sent', 'ambiguous')`, `d.state = :state`}
-		s.join, callReach = `CROSS JOIN tool_calls c ON c.id = d.dispatch_id`, lookupReach
+		s.source, s.join, s.key = `tool_dispatches d INDEXED BY tool_dispatches_unsuccessful`, `CROSS JOIN tool_calls c`, `d.finished_at`
+		s.indexed.add(`d.state IN ('failed', 'not_sent', 'ambiguous') AND d.state = ?`, f.State)
+		callReach = lookupReach
+		onPeriod = func(condition string, args ...any) { s.filter(lookupReach, condition, args...) }
 	default: // only an unsettled task has such a dispatch
-		s.source = `tasks t INDEXED BY tasks_unsettled CROSS JOIN tool_calls c ON c.task_id = t.id ` + withAttempts
-		s.join, s.indexed = "", []string{`t.finished_at IS NULL`, `d.state = :state`}
+		s.source, s.join = `tasks t INDEXED BY tasks_unsettled CROSS JOIN tool_calls c CROSS JOIN tool_dispatches d`, ""
+		s.indexed.add(`t.finished_at IS NULL AND c.task_id = t.id AND d.dispatch_id = c.id AND d.state = ?`, f.State)
 	}
-	if f.TaskID != "" {
-		s.indexed = append(s.indexed, `c.task_id = :task`)
+	if since := f.Period.Since; !since.IsZero() {
+		onPeriod(`c.planned_at >= ?`, stamp(since))
+		s.oldest = since.UnixMilli()
 	}
-	if f.Server != "" {
-		s.filter(`c.server = :server`, callReach)
-	}
-	if f.Tool != "" {
-		s.filter(`c.tool = :tool`, callReach)
-	}
-	if !f.Period.Since.IsZero() {
-		s.filter(`c.planned_at >= :since`, callReach)
-	}
-	if !f.Period.Until.IsZero() {
-		s.filter(`c.planned_at < :until`, callReach)
-	}
-	if f.Workspace != "" {
-		s.filter(`(SELECT workspace_id FROM tasks WHERE id = c.task_id) = `+namedWorkspace, lookupReach)
-	}
-	return s
-}
-
-// skipToPeriod keeps a search among the calls around a period. Calls are written
-// in nearly the order of their times, so that needs no index.
-func (s *Store) skipToPeriod(ctx context.Context, period Period, search *search, paging *Paging) (err error) {
-	if !period.Since.IsZero() {
-		search.oldest, err = s.firstCallFrom(ctx, period.Since.Add(-clockSlack))
-	}
-	if err == nil && !period.Until.IsZero() && paging.From == 0 {
-		paging.From, err = s.firstCallFrom(ctx, period.Until.Add(clockSlack))
-	}
-	return err
-}
-
-// firstCallFrom bisects for the lowest key whose call was planned at or after a time.
-func (s *Store) firstCallFrom(ctx context.Context, at time.Time) (int64, error) {
-	high, err := one(ctx, s.readers, column[int64], `SELECT COALESCE(max(rowid), 0) + 1 FROM tool_calls`)
-	for low := int64(1); low < high && err == nil; {
-		middle := low + (high-low)/2
-		var planned string
-		planned, err = one(ctx, s.readers, column[string], `SELECT planned_at FROM tool_calls WHERE rowid >= ? ORDER BY rowid LIMIT 1`, middle)
-		switch {
-		case errors.Is(err, ErrNotFound): // pruned just now
-			high, err = middle, nil
-		case planned >= stamp(at).String:
-			high = middle
-		default:
-			low = middle + 1
+	if until := f.Period.Until; !until.IsZero() {
+		onPeriod(`c.planned_at < ?`, stamp(until))
+		if s.key == `c.planned_at` {
+			s.newest = until.UnixMilli()
 		}
 	}
-	return high, err
+	if f.TaskID != "" {
+		s.indexed.add(`c.task_id = ?`, f.TaskID)
+	}
+	if f.Server != "" {
+		s.filter(callReach, `c.server = ?`, f.Server)
+	}
+	if f.Tool != "" {
+		s.filter(callReach, `c.tool = ?`, f.Tool)
+	}
+	if f.Workspace != "" {
+		s.filter(lookupReach, `(SELECT workspace_id FROM tasks WHERE id = c.task_id) = `+workspaceByPath, f.Workspace)
+	}
+	return s
 }
 
 // Call returns a call with all of its attempts, whether or not it needs a
@@ -156,4 +122,36 @@ func (s *Store) Call(ctx context.Context, dispatchID string) (Pending, error) {
 		call.Attempts = append(call.Attempts, later.Last())
 	}
 	return call, nil
+}
+
+// WaitingFilter narrows [Store.WaitingCalls]. An empty field lets all through.
+type WaitingFilter struct {
+	Workspace string
+	// SessionID keeps the calls of a session and of those that it delegated to.
+	SessionID string
+}
+
+// WaitingCalls returns the oldest of the calls that await approval or block
+// their session, and how many there are.
+func (s *Store) WaitingCalls(ctx context.Context, filter WaitingFilter, limit int) (calls []Pending, total int, err error) {
+	const waiting = `
+		FROM (SELECT dispatch_id, attempt, blocking FROM tool_dispatches WHERE blocking
+			UNION ALL SELECT dispatch_id, attempt, blocking FROM tool_dispatches WHERE state = 'awaiting_approval') d
+		CROSS JOIN tool_calls c CROSS JOIN tasks t
+		WHERE c.id = d.dispatch_id AND t.id = c.task_id AND (d.blocking OR t.cancel_requested_at IS NULL)
+			AND (?1 = '' OR t.session_id IN (SELECT id FROM family))
+			AND (?2 = '' OR t.workspace_id = (SELECT id FROM workspaces WHERE path = ?2)) `
+	err = s.snapshot(ctx, func(q querier) (err error) {
+		total, err = one(ctx, q, column[int], withFamily+`SELECT count(*)`+waiting, filter.SessionID, filter.Workspace)
+		if err != nil || min(total, limit) == 0 {
+			return err
+		}
+		// Approvals come first, since their turns are still alive.
+		const order = ` ORDER BY d.blocking, c.planned_at, c.id`
+		calls, err = list(ctx, q, pendingFields,
+			withFamily+selectPending+`AND (d.dispatch_id, d.attempt) IN (SELECT d.dispatch_id, d.attempt`+waiting+order+` LIMIT ?3)`+order,
+			filter.SessionID, filter.Workspace, limit)
+		return err
+	})
+	return calls, total, err
 }

@@ -2,7 +2,6 @@ package store
 
 import (
 	"context"
-	"database/sql"
 	"strings"
 )
 
@@ -28,65 +27,66 @@ type TaskRow struct {
 // BrowseTasks reads a page of the tasks of all workspaces.
 func (s *Store) BrowseTasks(ctx context.Context, filter TaskFilter, paging Paging) (Page[TaskRow], error) {
 	fields := func(r *TaskRow) []any { return append(taskFields(&r.Task), &r.Input, &r.Client, &r.Steps, &r.Calls) }
-	page, err := browse(ctx, s.readers, filter.search(), paging, fields, `
-		SELECT page.*,
-			(SELECT substr(text, 1, 200) FROM messages WHERE task_id = page.id AND seq = 0),
-			(SELECT client FROM tasks WHERE seq = page.seq),
-			(SELECT count(*) FROM steps WHERE task_id = page.id),
-			(SELECT count(*) FROM tool_calls WHERE task_id = page.id)
-		FROM (`+selectTask+`WHERE t.seq IN (SELECT value FROM json_each(?))) page
-		ORDER BY page.seq DESC`)
-	for i := 0; i < len(page.Rows) && err == nil; i++ {
-		err = addAwaiting(ctx, s.readers, &page.Rows[i].Task)
-	}
+	page, err := browse(ctx, s.readers, filter.search(), paging, func(h hit) (TaskRow, error) {
+		row, err := one(ctx, s.readers, fields, `
+			SELECT task.*,
+				(SELECT substr(text, 1, 200) FROM messages WHERE task_id = ?1 AND seq = 0),
+				(SELECT client FROM tasks WHERE id = ?1),
+				(SELECT count(*) FROM steps WHERE task_id = ?1),
+				(SELECT count(*) FROM tool_calls WHERE task_id = ?1)
+			FROM (`+selectTask+`WHERE t.id = ?1) task`, h.id)
+		if err == nil {
+			err = addAwaiting(ctx, s.readers, &row.Task)
+		}
+		return row, err
+	})
 	return page, s.explain(err)
 }
 
 const (
-	namedWorkspace = `(SELECT id FROM workspaces WHERE path = :workspace)`
 	// isUnanswered repeats the condition of the index tasks_unanswered.
 	isUnanswered    = `(t.error_kind IS NOT NULL OR t.status = 'cancelled')`
 	isInputRequired = `(t.parked AND t.id IN (
 		SELECT asking.id FROM tool_dispatches d CROSS JOIN tool_calls c CROSS JOIN tasks asker CROSS JOIN tasks asking
 		WHERE d.state = 'awaiting_approval' AND c.id = d.dispatch_id AND asker.id = c.task_id
 			AND asker.cancel_requested_at IS NULL AND asking.id IN (asker.id, asker.root_id)))`
-	hasText = `(t.error_message LIKE :text ESCAPE '\' OR t.error_kind LIKE :text ESCAPE '\' OR EXISTS (
-		SELECT 1 FROM messages WHERE task_id = t.id AND seq IN (0, t.answer_seq) AND text LIKE :text ESCAPE '\'))`
+	hasText = `(lower(t.error_kind || ' ' || COALESCE(t.error_message, '')) LIKE lower(?) ESCAPE '\' OR EXISTS (
+		SELECT 1 FROM messages WHERE task_id = t.id AND seq IN (0, t.answer_seq) AND lower(text) LIKE lower(?) ESCAPE '\'))`
 )
 
 var likeEscaper = strings.NewReplacer(`\`, `\\`, `%`, `\%`, `_`, `\_`)
 
 func (f TaskFilter) search() search {
-	s := search{source: `tasks t`, key: `t.seq`, id: `t.seq`, args: []any{
-		sql.Named("workspace", f.Workspace), sql.Named("session", f.SessionID), sql.Named("agent", f.Agent),
-		sql.Named("status", string(f.Status)), sql.Named("text", "%"+likeEscaper.Replace(f.Text)+"%"),
-	}}
-	const inWorkspace = `t.workspace_id = ` + namedWorkspace
+	s := search{source: `tasks t`, key: `t.seq`, columns: `t.id, 0`}
 	unanswered := f.Status == Cancelled || f.Status == Completed && f.Failed
 	switch {
 	case unanswered:
-		s.source, s.indexed = `tasks t INDEXED BY tasks_unanswered`, []string{isUnanswered, `t.status = :status`}
+		s.source = `tasks t INDEXED BY tasks_unanswered`
+		s.indexed.add(isUnanswered+` AND t.status = ?`, f.Status)
 	case f.Status == Completed:
-		s.filter(`t.status = 'completed' AND t.error_kind IS NULL`, scanReach)
+		s.filter(scanReach, `t.status = 'completed' AND t.error_kind IS NULL`)
 	case f.Status == Working:
-		s.source, s.indexed = `tasks t INDEXED BY tasks_unsettled`, []string{`t.finished_at IS NULL`, `NOT ` + isInputRequired}
+		s.source = `tasks t INDEXED BY tasks_unsettled`
+		s.indexed.add(`t.finished_at IS NULL AND NOT ` + isInputRequired)
 	case f.Status == InputRequired:
-		s.source, s.indexed = `tasks t INDEXED BY tasks_unsettled`, []string{`t.finished_at IS NULL`, isInputRequired}
+		s.source = `tasks t INDEXED BY tasks_unsettled`
+		s.indexed.add(`t.finished_at IS NULL AND ` + isInputRequired)
 	}
 	switch {
 	case f.Workspace != "" && unanswered:
-		s.filter(inWorkspace, lookupReach)
+		s.filter(lookupReach, `t.workspace_id = `+workspaceByPath, f.Workspace)
 	case f.Workspace != "":
-		s.indexed = append(s.indexed, inWorkspace)
+		s.indexed.add(`t.workspace_id = `+workspaceByPath, f.Workspace)
 	}
 	if f.SessionID != "" {
-		s.indexed = append(s.indexed, `t.session_id = :session`)
+		s.indexed.add(`t.session_id = ?`, f.SessionID)
 	}
 	if f.Agent != "" {
-		s.filter(`(SELECT agent FROM sessions WHERE id = t.session_id) = :agent`, lookupReach)
+		s.filter(lookupReach, `(SELECT agent FROM sessions WHERE id = t.session_id) = ?`, f.Agent)
 	}
 	if f.Text != "" {
-		s.filter(hasText, textReach)
+		pattern := "%" + likeEscaper.Replace(f.Text) + "%"
+		s.filter(textReach, hasText, pattern, pattern)
 	}
 	return s
 }

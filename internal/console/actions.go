@@ -1,0 +1,152 @@
+package console
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"errand/internal/service"
+	"errand/internal/workspace"
+	"errand/store"
+	"errand/workflow"
+)
+
+// note is a reason or a result that a person gives, for the model to read.
+func note(r *http.Request) (string, error) {
+	text := typed(r)
+	if len(text) > workflow.MaxResultBytes {
+		return "", problemf(http.StatusBadRequest, "The text is over the limit of %d KiB. Give the gist of it.", workflow.MaxResultBytes>>10)
+	}
+	return text, nil
+}
+
+func (c *Console) decide(r *http.Request) (string, error) {
+	id, decision := r.PathValue("id"), store.Decision(r.PostForm.Get("decision"))
+	if decision != store.Approved && decision != store.Denied {
+		return "", problemf(http.StatusBadRequest, "Choose Approve or Deny.")
+	}
+	reason, err := note(r)
+	if err != nil {
+		return "", err
+	}
+	_, err = c.journal.Decide(id, store.Approval{Decision: decision, By: service.OSUser(), Via: client, At: time.Now()}, reason)
+	if errors.Is(err, store.ErrNotAwaiting) {
+		return "", problemf(http.StatusConflict, "This call does not wait for approval: it has been decided or cancelled already.")
+	}
+	return origin(r), missing("dispatch", id, err)
+}
+
+func (c *Console) resolve(r *http.Request) (string, error) {
+	id, verdict := r.PathValue("id"), store.Verdict(r.PostForm.Get("verdict"))
+	result, err := note(r)
+	switch {
+	case err != nil:
+		return "", err
+	case verdict != store.Executed && verdict != store.NotExecuted:
+		return "", problemf(http.StatusBadRequest, "Say whether the call took effect.")
+	case verdict == store.NotExecuted && result != "":
+		return "", problemf(http.StatusBadRequest, "A call that did not take effect has no result. Leave the result empty.")
+	}
+	call, err := c.journal.Resolve(id, store.Resolution{Verdict: verdict, Result: result, By: service.OSUser(), At: time.Now()})
+	if errors.Is(err, store.ErrNotBlocking) {
+		return "", problemf(http.StatusConflict, "This call does not wait to be resolved: somebody has resolved it, or it never stopped its session.")
+	}
+	return "/tasks/" + call.RootID, missing("dispatch", id, err) // where the conversation can go on
+}
+
+func (c *Console) cancel(r *http.Request) (string, error) {
+	ctx, done := finishing(r)
+	defer done()
+	id := r.PathValue("id")
+	task, err := c.journal.Task(ctx, id)
+	if err != nil {
+		return "", missing("task", id, err)
+	}
+	engine := c.project(task.Workspace).engine
+	if engine == nil {
+		opts := c.serviceOptions(task.Workspace)
+		opts.Adoption = workflow.AdoptNone
+		svc, err := service.Start(ctx, c.journal, opts)
+		if err != nil {
+			return "", err
+		}
+		defer svc.Close()
+		engine = svc.Engine
+	}
+	_, err = engine.Cancel(ctx, id, service.OSUser()+", via "+client)
+	return "/tasks/" + id, err
+}
+
+func (c *Console) send(r *http.Request) (string, error) {
+	id := r.PathValue("id")
+	session, err := c.journal.Session(r.Context(), id)
+	if err != nil {
+		return "", missing("session", id, err)
+	}
+	return submit(r, c.project(session.Workspace), workflow.Request{SessionID: id})
+}
+
+func (c *Console) start(r *http.Request) (string, error) {
+	p, err := c.projectOf(r)
+	if err != nil {
+		return "", err
+	}
+	return submit(r, p, workflow.Request{Agent: r.PostForm.Get("agent")})
+}
+
+func submit(r *http.Request, p *project, req workflow.Request) (string, error) {
+	if !p.Served() {
+		return "", notServed(p)
+	}
+	req.Input, req.FromPerson, req.Client = typed(r), true, client
+	// A form that is sent twice makes one task.
+	if form := r.PostForm.Get("form"); form != "" {
+		req.IdempotencyKey = fmt.Sprintf("%s-%x", client, sha256.Sum256(fmt.Appendf(nil, "%q%q%q%q", form, req.Agent, req.SessionID, req.Input)))
+	}
+	task, err := p.engine.Submit(r.Context(), req)
+	return "/tasks/" + task.ID, err
+}
+
+func notServed(p *project) error {
+	return problemf(http.StatusConflict, "The host does not run the agents of %s. Name that folder to `errand serve`.", p.Dir)
+}
+
+type startPage struct {
+	Project *project
+	// Others are the further projects whose agents can be started.
+	Others []*project
+	Agents []option
+	// Form tells this form from any other with the same text.
+	Form string
+}
+
+func (c *Console) startForm(r *http.Request) (page, error) {
+	p, err := c.projectOf(r)
+	if err != nil {
+		return page{}, err
+	}
+	if !p.Served() {
+		return page{}, notServed(p)
+	}
+	var agents []option
+	for _, agent := range agentsOf(p.Files.Load()) {
+		agents = append(agents, option{Value: agent.Name, Label: agent.Name + " – " + agent.Description})
+	}
+	others, err := c.listedProjects(r.Context())
+	others = slices.DeleteFunc(others, func(other *project) bool { return other == p || !other.Served() })
+	data := startPage{Project: p, Others: others, Agents: selecting(r.FormValue("agent"), agents...), Form: rand.Text()}
+	return page{Title: "Start an agent", Section: activityOf(p.Dir), template: "start", data: data}, err
+}
+
+// agentsOf adds the built-in main agent to those of the files, if it can run.
+func agentsOf(catalog *workspace.Catalog) []*workspace.Agent {
+	main, err := catalog.Agent(workspace.MainAgent)
+	if err != nil || slices.Contains(catalog.Agents, main) {
+		return catalog.Agents
+	}
+	return append(slices.Clone(catalog.Agents), main)
+}

@@ -1,0 +1,92 @@
+package console
+
+import (
+	"net/http"
+	"slices"
+	"strings"
+
+	"errand/internal/hosting"
+	"errand/internal/service"
+	"errand/internal/workspace"
+)
+
+type agentsPage struct {
+	Project  *project
+	Reviews  []review
+	Problems []workspace.Problem
+	Agents   []agentCard
+}
+
+// review is a server's entry that needs approval.
+type review struct {
+	hosting.Review
+	Changes []change
+}
+
+// Masked reports whether a part of the entry is not shown.
+func (r review) Masked() bool { return strings.Contains(r.Entry(), "[secret]") }
+
+// Alike reports whether the entry changed only where it is not shown.
+func (r review) Alike() bool { return r.Previous.Entry == r.Entry() }
+
+type agentCard struct {
+	*workspace.Agent
+	Granted []grant
+	Denied  []workspace.Selector
+}
+
+// grant is a selector that lets something through, and on what terms.
+type grant struct {
+	workspace.Selector
+	Asks, RetrySafe bool
+}
+
+// agents is not live: an entry must not change between being read and being approved.
+func (c *Console) agents(r *http.Request) (page, error) {
+	p, err := c.projectOf(r)
+	if err != nil {
+		return page{}, err
+	}
+	catalog := p.Files.Load()
+	data := agentsPage{Project: p, Problems: catalog.Problems}
+	for _, agent := range agentsOf(catalog) {
+		data.Agents = append(data.Agents, agentCard{Agent: agent, Granted: granted(agent.Grants), Denied: agent.Grants.Deny})
+	}
+	for _, listed := range catalog.Servers {
+		if listed.Scope != workspace.ScopeProject || listed.Disabled || listed.Invalid != "" {
+			continue
+		}
+		// The lines and the digest come from this one reading of the file.
+		entry, err := p.Review(r.Context(), listed.Name)
+		if err != nil {
+			return page{}, err
+		}
+		if entry.Pending() {
+			data.Reviews = append(data.Reviews, review{entry, diff(entry.Previous.Entry, entry.Entry())})
+		}
+	}
+	return page{Title: "Agent Configuration", Section: p.Path() + "/agents", template: "agents", data: data}, nil
+}
+
+// granted leaves out what is denied, and adds the tools that have terms of their own.
+func granted(g workspace.Grants) []grant {
+	var all []grant
+	for _, s := range slices.Concat(g.Allow, g.Ask, g.RetrySafe) {
+		entry := grant{Selector: s, Asks: g.Asks(s.Server, s.Tool), RetrySafe: g.IsRetrySafe(s.Server, s.Tool)}
+		if g.Allows(s.Server, s.Tool) && !slices.Contains(all, entry) {
+			all = append(all, entry)
+		}
+	}
+	return all
+}
+
+func (c *Console) approveServer(r *http.Request) (string, error) {
+	p, err := c.projectOf(r)
+	if err != nil {
+		return "", err
+	}
+	if err := p.Approve(r.PathValue("name"), r.PostForm.Get("digest"), service.OSUser()); err != nil {
+		return "", problemf(http.StatusConflict, "%v", err)
+	}
+	return p.Path() + "/agents", nil
+}

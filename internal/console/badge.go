@@ -1,0 +1,84 @@
+package console
+
+import (
+	"errand/internal/hosting"
+	"errand/store"
+	"errand/workflow"
+)
+
+// badge shows a status as a word and a shape. The shape also picks the colour.
+type badge struct {
+	Shape shape
+	Word  string
+}
+
+// A shape names an icon of the layout, and a class of the stylesheet.
+type shape string
+
+const (
+	good    shape = "good"
+	bad     shape = "bad"
+	busy    shape = "busy"
+	resting shape = "resting"
+	asking  shape = "asking"
+	doubt   shape = "doubt"
+	stopped shape = "stopped"
+)
+
+// taskStatus is a task's badge, and what it is doing or why it failed.
+type taskStatus struct {
+	Badge  badge
+	Detail string
+}
+
+func (c *Console) taskStatus(task store.Task) taskStatus {
+	if !task.Settled() && !c.journal.Alive(task.Owner) {
+		task.Owner, task.Running = "", false // the journal learns this only when somebody takes over
+	}
+	switch {
+	case task.ErrorKind != "":
+		return taskStatus{badge{bad, "Failed"}, task.ErrorKind}
+	case task.Status == store.Completed:
+		return taskStatus{Badge: badge{good, "Completed"}}
+	case task.Status == store.Cancelled:
+		return taskStatus{Badge: badge{stopped, "Cancelled"}}
+	case task.CancelRequested:
+		return taskStatus{Badge: badge{busy, "Cancelling"}}
+	case task.Status == store.InputRequired:
+		return taskStatus{badge{asking, "Needs approval"}, toolName(task.Awaiting[0].Server, task.Awaiting[0].Tool)}
+	case task.Running || task.Parked:
+		return taskStatus{badge{busy, "Working"}, workflow.StatusMessage(task)}
+	}
+	return taskStatus{badge{resting, "Queued"}, workflow.StatusMessage(task)}
+}
+
+// states are in the order of the audit's filter.
+var states = []store.State{
+	store.Succeeded, store.Failed, store.NotSent, store.Ambiguous, store.AwaitingApproval, store.Planned, store.Dispatched, store.Waiting,
+}
+
+var stateBadges = map[store.State]badge{
+	store.Planned:          {resting, "Planned"},
+	store.AwaitingApproval: {asking, "Needs approval"},
+	store.Dispatched:       {busy, "Dispatched"},
+	store.Waiting:          {busy, "Waiting"},
+	store.Succeeded:        {good, "Succeeded"},
+	store.Failed:           {bad, "Failed"},
+	store.NotSent:          {stopped, "Not sent"},
+	store.Ambiguous:        {doubt, "Ambiguous"},
+}
+
+func stateBadge(state store.State) badge { return stateBadges[state] }
+
+var serverBadges = map[hosting.State]badge{
+	hosting.Running:          {good, "Running"},
+	hosting.Idle:             {resting, "Idle"},
+	hosting.Restarting:       {bad, "Starting again"},
+	hosting.OK:               {good, "Answered"},
+	hosting.Failing:          {bad, "No answer"},
+	hosting.Unchecked:        {resting, "Not checked"},
+	hosting.AwaitingApproval: {asking, "Needs approval"},
+	hosting.MissingSecret:    {doubt, "Missing variable"},
+	hosting.Disabled:         {stopped, "Disabled"},
+	hosting.Invalid:          {doubt, "Invalid"},
+}

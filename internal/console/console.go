@@ -1,0 +1,144 @@
+// Package console is the host's web console: pages over the journal and the
+// projects' files, and forms for what needs a person.
+//
+// Pages are rendered on the server, and forms are plain posts. The one script
+// fetches a live page again and again and patches in what differs, so nothing
+// else depends on it. Showing a page starts nothing and writes nothing.
+package console
+
+import (
+	"context"
+	"embed"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"errand/internal/service"
+	"errand/store"
+)
+
+const (
+	// client is the console's name in the audit.
+	client = "console"
+	// linger is how long after its last request the console counts as in use.
+	linger = linkLifetime
+
+	contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+		"form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+
+//go:embed templates static
+var files embed.FS
+
+// Options configures a [Console].
+type Options struct {
+	Journal *store.Store
+	// URL and Token are the host's base URL and bearer token.
+	URL, Token string
+	// Service gives the Version and the Log for the projects that the host does not serve.
+	Service service.Options
+	// Background says that the host has no environment of its own. Servers are
+	// then checked in that of the latest `errand console`.
+	Background bool
+}
+
+// Console is an [http.Handler] that checks its own requests' credentials.
+type Console struct {
+	opts    Options
+	journal *store.Store
+	handler http.Handler
+	gate    *gate
+
+	// tabs counts the browsers that have a page open, and lastUse is in Unix nanoseconds.
+	tabs, lastUse atomic.Int64
+	lentEnv       atomic.Pointer[map[string]string]
+	exporting     sync.Mutex
+
+	mu       sync.Mutex
+	projects map[string]*project // by folder
+	// pinned are the folders that are listed whether or not the journal knows them.
+	pinned []string
+}
+
+// New returns a console that serves no workspace yet.
+func New(opts Options) *Console {
+	opts.Service.Journal = opts.Journal
+	c := &Console{opts: opts, journal: opts.Journal, gate: newGate(opts.Token), projects: map[string]*project{}}
+
+	open := http.NewServeMux()
+	open.Handle("GET /static/{file}", http.FileServerFS(files))
+	open.HandleFunc("GET "+signInPath, c.signIn)
+	open.Handle("/", c.requireSignIn(c.routes()))
+	c.handler = http.NewCrossOriginProtection().Handler(open)
+	return c
+}
+
+func (c *Console) routes() http.Handler {
+	mux := http.NewServeMux()
+	for pattern, view := range map[string]view{
+		"/{$}":                                   c.activity,
+		"/sessions/{id}":                         c.session,
+		"/tasks/{id}":                            c.taskInSession,
+		"/tasks/{id}/messages/{seq}":             c.message,
+		"/dispatches":                            c.audit,
+		"/dispatches/{id}":                       c.dispatch,
+		"/usage":                                 c.usage,
+		"/projects/{project}/agents":             c.agents,
+		"/projects/{project}/start":              c.startForm,
+		"/projects/{project}/servers":            c.servers,
+		"/projects/{project}/servers/{name}/log": c.serverLog,
+		"/":                                      noSuchPage,
+	} {
+		mux.Handle("GET "+pattern, c.show(view))
+	}
+	for pattern, action := range map[string]action{
+		"/dispatches/{id}/decide":                    c.decide,
+		"/dispatches/{id}/resolve":                   c.resolve,
+		"/tasks/{id}/cancel":                         c.cancel,
+		"/sessions/{id}/send":                        c.send,
+		"/projects/{project}/start":                  c.start,
+		"/projects/{project}/servers/{name}/check":   c.checkServer,
+		"/projects/{project}/servers/{name}/approve": c.approveServer,
+	} {
+		mux.Handle("POST "+pattern, c.act(action))
+	}
+	mux.HandleFunc("GET /dispatches.csv", c.exportAudit)
+	mux.HandleFunc("GET /presence", c.presence)
+	return mux
+}
+
+// ServeHTTP serves the pages.
+func (c *Console) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	header := w.Header()
+	header.Set("Content-Security-Policy", contentPolicy)
+	header.Set("X-Content-Type-Options", "nosniff")
+	header.Set("Referrer-Policy", "same-origin") // under no-referrer, a form's Origin would be null
+	header.Set("Cross-Origin-Resource-Policy", "same-origin")
+	header.Set("Cache-Control", "no-store")
+	c.handler.ServeHTTP(w, r)
+}
+
+// InUse reports whether a tab is open, or somebody used the console a moment ago.
+func (c *Console) InUse() bool {
+	return c.tabs.Load() > 0 || time.Since(time.Unix(0, c.lastUse.Load())) < linger
+}
+
+func (c *Console) touch() { c.lastUse.Store(time.Now().UnixNano()) }
+
+// presence is an event stream with no events. A browser holds it open because a
+// hidden tab, which asks for nothing else, must still keep the host from leaving.
+func (c *Console) presence(w http.ResponseWriter, r *http.Request) {
+	c.tabs.Add(1)
+	defer c.tabs.Add(-1)
+	defer c.touch()
+	w.Header().Set("Content-Type", "text/event-stream")
+	if http.NewResponseController(w).Flush() == nil {
+		<-r.Context().Done()
+	}
+}
+
+// finishing lets an action run to its end even if the browser leaves meanwhile.
+func finishing(r *http.Request) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(r.Context()), time.Minute)
+}

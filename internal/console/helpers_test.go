@@ -1,0 +1,245 @@
+package console_test
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"html"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"net/url"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"errand/internal/console"
+	"errand/internal/service"
+	"errand/internal/testkit/rig"
+	"errand/store"
+)
+
+const (
+	token = "the-bearer-token"
+	base  = "http://127.0.0.1:7433"
+	// markup would load, run or break out of something if it were not kept as text.
+	markup = `"></pre></textarea><script>window.broken=1</script><img src="/leak" onerror="window.broken=1"><b id="injected">`
+)
+
+func TestMain(m *testing.M) { rig.Main(m) }
+
+// site is a console over a scratch journal, called without a socket.
+type site struct {
+	*rig.Workspace
+	*console.Console
+	t       testing.TB
+	opts    console.Options
+	journal *store.Store
+	owner   string
+	seeded  int
+}
+
+func newSite(t testing.TB) *site {
+	t.Helper()
+	s := &site{Workspace: rig.New(t), t: t}
+	t.Setenv("HOME", s.Home)
+	t.Setenv("USERPROFILE", s.Home)
+	t.Setenv("ERRAND_HOME", s.DataDir)
+	var err error
+	s.journal, err = store.Open(t.Context(), s.DataDir)
+	s.must(err)
+	t.Cleanup(func() { _ = s.journal.Close() })
+	owner, err := s.journal.NewOwner(t.Context())
+	s.must(err)
+	t.Cleanup(owner.Close)
+	s.owner = owner.ID
+	s.opts = console.Options{
+		Journal: s.journal, URL: base, Token: token, Service: service.Options{Version: "test", Log: slog.New(slog.NewTextHandler(t.Output(), nil))},
+	}
+	s.Console = console.New(s.opts)
+	return s
+}
+
+func (s *site) must(err error) {
+	s.t.Helper()
+	if err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+// serve makes the console's host run the workspace's agents.
+func (s *site) serve() {
+	s.t.Helper()
+	opts := s.opts.Service
+	opts.Dir, opts.Journal = s.Dir, s.journal
+	svc, err := service.Start(s.t.Context(), s.journal, opts)
+	s.must(err)
+	s.t.Cleanup(svc.Close)
+	s.Console.Serve(opts.Project(svc.Files), svc.Engine)
+}
+
+// link asks for a link as `errand console` does.
+func (s *site) link(visit console.Visit) string {
+	s.t.Helper()
+	body, err := json.Marshal(visit)
+	s.must(err)
+	w := httptest.NewRecorder()
+	s.ServeLink(w, httptest.NewRequest(http.MethodPost, "/", strings.NewReader(string(body))))
+	return strings.TrimPrefix(rig.Decode[console.Link](s.t, w.Body.Bytes()).URL, base)
+}
+
+// response is what came back for a request.
+type response struct {
+	*httptest.ResponseRecorder
+	t testing.TB
+}
+
+// request has no credential but those among its headers, which are names and values in turn.
+func (s *site) request(method, address string, form url.Values, headers ...string) response {
+	if strings.HasPrefix(address, "/") {
+		address = base + address
+	}
+	address, _, _ = strings.Cut(address, "#")
+	r := httptest.NewRequestWithContext(s.t.Context(), method, address, strings.NewReader(form.Encode()))
+	r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
+	for i := 0; i < len(headers); i += 2 {
+		r.Header.Set(headers[i], headers[i+1])
+	}
+	w := httptest.NewRecorder()
+	s.ServeHTTP(w, r)
+	return response{w, s.t}
+}
+
+// get follows redirects.
+func (s *site) get(address string) response {
+	got := s.request(http.MethodGet, address, nil, "Authorization", "Bearer "+token)
+	if got.Code == http.StatusSeeOther {
+		return s.get(got.Header().Get("Location"))
+	}
+	return got
+}
+
+// post sends a form of names and values in turn.
+func (s *site) post(address string, fields ...string) response {
+	form := url.Values{}
+	for i := 0; i < len(fields); i += 2 {
+		form.Set(fields[i], fields[i+1])
+	}
+	return s.request(http.MethodPost, address, form, "Authorization", "Bearer "+token)
+}
+
+var (
+	tags   = regexp.MustCompile(`<[^>]*>`)
+	spaces = regexp.MustCompile(`\s+`)
+)
+
+// text is what a person reads on the page.
+func (r response) text() string {
+	return html.UnescapeString(spaces.ReplaceAllString(tags.ReplaceAllString(r.Body.String(), " "), " "))
+}
+
+func (r response) is(status int) response {
+	r.t.Helper()
+	if r.Code != status {
+		r.t.Fatalf("the status is %d, want %d: %s", r.Code, status, r.text())
+	}
+	return r
+}
+
+func (r response) shows(texts ...string) response {
+	r.t.Helper()
+	for _, text := range texts {
+		if !strings.Contains(r.text(), text) {
+			r.t.Errorf("the page lacks %q: %.3000s", text, r.text())
+		}
+	}
+	return r
+}
+
+func (r response) lacks(texts ...string) response {
+	r.t.Helper()
+	for _, text := range texts {
+		if strings.Contains(r.text(), text) {
+			r.t.Errorf("the page shows %q: %.3000s", text, r.text())
+		}
+	}
+	return r
+}
+
+// find returns the first group of a pattern's first match in the page's source.
+func (r response) find(pattern string) string {
+	r.t.Helper()
+	match := regexp.MustCompile(pattern).FindStringSubmatch(r.Body.String())
+	if match == nil {
+		r.t.Fatalf("nothing matches %s in %s", pattern, r.Body)
+	}
+	return html.UnescapeString(match[1])
+}
+
+// story is a task to put in the journal: one step with some calls, and an answer
+// unless the last call leaves the task waiting or blocked.
+type story struct {
+	Agent, Workspace, Input, Answer string
+	// After is the previous task of the session, if any.
+	After  store.Task
+	Calls  []call
+	Events []store.Event
+}
+
+type call struct {
+	Server, Tool, Arguments, Result string
+	State                           store.State
+}
+
+func dispatchID(task store.Task, position int) string {
+	return fmt.Sprintf("dispatch_%s-%d", strings.TrimPrefix(task.ID, "task_"), position)
+}
+
+func (s *site) seed(tale story) store.Task {
+	s.t.Helper()
+	s.seeded++
+	id, now := fmt.Sprintf("task_%d", s.seeded), time.Now()
+	sub := store.Submission{Input: tale.Input, NewSession: tale.After.ID == "", After: tale.After.ID, Client: "test", Task: store.Task{
+		ID: id, RootID: id, SessionID: cmp.Or(tale.After.SessionID, fmt.Sprintf("agent_%d", s.seeded)), Agent: cmp.Or(tale.Agent, "helper"),
+		Workspace: cmp.Or(tale.Workspace, s.Dir), Owner: s.owner, Running: true, CreatedAt: now,
+	}}
+	task, err := s.journal.Accept(sub)
+	s.must(err)
+	p := store.Progress{
+		Steps:      []store.Step{{Number: 1, Provider: "custom", Model: "small", Usage: store.Usage{Input: 1200, Cached: 200, Output: 300}, StartedAt: now}},
+		Messages:   []store.Message{{Seq: 1, Role: store.Assistant, Step: 1, Text: tale.Answer}},
+		Events:     tale.Events,
+		Settlement: &store.Settlement{Status: store.Completed, AnswerSeq: 1},
+	}
+	for i, c := range tale.Calls {
+		d := store.Dispatch{ID: dispatchID(task, i+1), Attempt: 1, State: cmp.Or(c.State, store.Succeeded), Result: c.Result}
+		if d.State.Final() {
+			d.DispatchedAt, d.FinishedAt = now, now.Add(25*time.Millisecond)
+		} else {
+			p.Settlement, p.Park = nil, &store.Park{}
+		}
+		if d.Blocking = d.State == store.Ambiguous; d.Blocking {
+			p.Settlement = &store.Settlement{Status: store.Completed, ErrorKind: "ambiguous_tool_execution", ErrorMessage: c.Result}
+		}
+		p.Dispatches = append(p.Dispatches, d)
+		p.Calls = append(p.Calls, store.Call{
+			DispatchID: d.ID, MessageSeq: 1, Position: i + 1, Server: cmp.Or(c.Server, "git"), Tool: cmp.Or(c.Tool, "push"),
+			Arguments: cmp.Or(c.Arguments, "{}"), PlannedAt: now,
+		})
+	}
+	s.must(s.journal.Commit(task, p, now))
+	return task
+}
+
+// writeList writes the server list of a project or of the home folder.
+func writeList(w *rig.Workspace, dir string, servers rig.Object) {
+	text, _ := json.Marshal(rig.Object{"mcpServers": servers})
+	w.Write(filepath.Join(dir, ".agents", "mcp.json"), string(text))
+}
+
+func childEntry(w *rig.Workspace, flags ...string) rig.Object {
+	command, args := w.ChildCommand(flags...)
+	return rig.Object{"command": command, "args": args}
+}

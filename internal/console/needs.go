@@ -1,0 +1,63 @@
+package console
+
+import (
+	"context"
+
+	"errand/internal/hosting"
+	"errand/store"
+)
+
+const (
+	// maxNeeds is how many waiting calls a page shows. The oldest come first.
+	maxNeeds = 10
+	// maxNeedArguments is how much of a call's arguments its card shows. A call
+	// with more is approved on its own page, which shows them all.
+	maxNeedArguments = 2_000
+)
+
+// needs is what waits for a person.
+type needs struct {
+	Calls []need
+	// More counts the calls that are not shown.
+	More    int
+	Servers []serverRow
+}
+
+// Total counts everything.
+func (n needs) Total() int { return len(n.Calls) + n.More + len(n.Servers) }
+
+// need is a call that awaits approval, or one that blocks its session.
+type need struct {
+	store.Pending
+	Attempt store.Dispatch
+	Shown   excerpt
+}
+
+func newNeed(call store.Pending, limit int) need {
+	shown := newExcerpt(call.Arguments, limit, "/dispatches/"+call.DispatchID)
+	shown.Text = indented(shown.Text)
+	return need{Pending: call, Attempt: call.Last(), Shown: shown}
+}
+
+func (c *Console) needs(ctx context.Context, filter store.WaitingFilter, projects []*project) (needs, error) {
+	calls, total, err := c.journal.WaitingCalls(ctx, filter, maxNeeds)
+	if err != nil {
+		return needs{}, err
+	}
+	n := needs{More: total - len(calls)}
+	for _, call := range calls {
+		n.Calls = append(n.Calls, newNeed(call, maxNeedArguments))
+	}
+	for _, p := range projects {
+		rows, err := p.serverRows(ctx)
+		if err != nil {
+			return n, err
+		}
+		for _, row := range rows {
+			if row.Alarming() || row.State == hosting.AwaitingApproval {
+				n.Servers = append(n.Servers, row)
+			}
+		}
+	}
+	return n, nil
+}

@@ -1,0 +1,179 @@
+package console
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"html/template"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"errand/store"
+	"errand/workflow"
+)
+
+const (
+	// pageTimeout bounds the reads for one page.
+	pageTimeout = 30 * time.Second
+	// maxFormBytes fits the longest input, however it is encoded.
+	maxFormBytes = 8 * workflow.MaxInputBytes
+)
+
+// templates are parsed on first use, so that other commands start no slower.
+var templates = sync.OnceValue(func() *template.Template {
+	return template.Must(template.New("").Funcs(functions).ParseFS(files, "templates/*.html"))
+})
+
+// A view reads what one page shows.
+type view func(r *http.Request) (page, error)
+
+// page is a template that goes inside the layout, and its data.
+type page struct {
+	Title string
+	// Section is the address of the sidebar's current entry.
+	Section string
+	// Live pages are kept up to date by the script.
+	Live     bool
+	template string
+	data     any
+	// redirect, if set, stands for all of the above.
+	redirect string
+}
+
+// An action does what a form asks, and returns the address to show next.
+type action func(r *http.Request) (next string, err error)
+
+// problem is an error that is the request's fault, in words for a person.
+type problem struct {
+	status  int
+	message string
+}
+
+func (p problem) Error() string { return p.message }
+
+func problemf(status int, format string, args ...any) error {
+	return problem{status, fmt.Sprintf(format, args...)}
+}
+
+// missing explains an id that the journal does not have.
+func missing(what, id string, err error) error {
+	if errors.Is(err, store.ErrNotFound) {
+		return problemf(http.StatusNotFound, "The journal has no %s %.80q. It may have been pruned.", what, id)
+	}
+	return err
+}
+
+func noSuchPage(r *http.Request) (page, error) {
+	return page{}, problemf(http.StatusNotFound, "The console has no page at %.200s.", r.URL.Path)
+}
+
+func (c *Console) show(read view) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithTimeout(r.Context(), pageTimeout)
+		defer cancel()
+		switch p, err := read(r.WithContext(ctx)); {
+		case err != nil:
+			c.fail(w, r, err)
+		case p.redirect != "":
+			http.Redirect(w, r, p.redirect, http.StatusSeeOther)
+		default:
+			c.writePage(w, r, http.StatusOK, p)
+		}
+	})
+}
+
+func (c *Console) act(do action) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		r.Body = http.MaxBytesReader(w, r.Body, maxFormBytes)
+		if err := r.ParseForm(); err != nil {
+			c.fail(w, r, problemf(http.StatusBadRequest, "The form could not be read: %v. Go back, and shorten its text.", err))
+			return
+		}
+		next, err := do(r)
+		if err != nil {
+			c.fail(w, r, err)
+			return
+		}
+		http.Redirect(w, r, next, http.StatusSeeOther)
+	})
+}
+
+// typed is the text that a person wrote in a form, where browsers end lines with CRLF.
+func typed(r *http.Request) string {
+	return strings.ToValidUTF8(strings.ReplaceAll(r.PostForm.Get("text"), "\r\n", "\n"), "\uFFFD")
+}
+
+// origin is the page that a form was on, if that is one of the console's.
+func origin(r *http.Request) string {
+	from, err := url.Parse(r.Referer())
+	if err != nil || from.Host != r.Host {
+		return "/"
+	}
+	// One slash, since two would start the name of another host.
+	return (&url.URL{Path: "/" + strings.TrimLeft(from.Path, "/"), RawQuery: from.RawQuery}).String()
+}
+
+type failure struct {
+	Heading, Message, Back string
+	// Typed is given back, so that it is not lost with the form.
+	Typed string
+}
+
+func (c *Console) fail(w http.ResponseWriter, r *http.Request, err error) {
+	if r.Context().Err() != nil {
+		http.Error(w, "the host is stopping", http.StatusServiceUnavailable) // or the browser has left
+		return
+	}
+	status := http.StatusInternalServerError
+	if known, ok := errors.AsType[problem](err); ok {
+		status = known.status
+	} else if _, ok := errors.AsType[*workflow.Refusal](err); ok {
+		status = http.StatusConflict
+	} else {
+		c.opts.Service.Log.Error("a console request failed", "path", r.URL.Path, "error", err)
+	}
+	data := failure{Heading: "This page cannot be shown", Message: err.Error(), Back: origin(r), Typed: typed(r)}
+	if r.Method == http.MethodPost {
+		data.Heading = "That did not go through"
+	}
+	c.writePage(w, r, status, page{Title: data.Heading, template: "failure", data: data})
+}
+
+type layout struct {
+	page
+	Sidebar sidebar
+	Body    template.HTML
+}
+
+func (c *Console) writePage(w http.ResponseWriter, r *http.Request, status int, p page) {
+	var body strings.Builder
+	if err := templates().ExecuteTemplate(&body, p.template, p.data); err != nil {
+		http.Error(w, err.Error(), http.StatusInternalServerError)
+		return
+	}
+	write(w, r, status, "layout", layout{page: p, Sidebar: c.sidebar(r.Context(), p.Section), Body: template.HTML(body.String())})
+}
+
+// write answers 304 to the script if it has this very page already.
+func write(w http.ResponseWriter, r *http.Request, status int, name string, data any) {
+	var html bytes.Buffer
+	if err := templates().ExecuteTemplate(&html, name, data); err != nil {
+		http.Error(w, err.Error(), http.StatusInternalServerError)
+		return
+	}
+	tag := strconv.Quote(fmt.Sprintf("%.16x", sha256.Sum256(html.Bytes())))
+	w.Header().Set("ETag", tag)
+	if status == http.StatusOK && r.Header.Get("If-None-Match") == tag {
+		w.WriteHeader(http.StatusNotModified)
+		return
+	}
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.WriteHeader(status)
+	_, _ = html.WriteTo(w) // the browser has left
+}

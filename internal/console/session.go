@@ -1,0 +1,188 @@
+package console
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+
+	"errand/store"
+)
+
+const (
+	// maxTurns bounds the turns on a page, and maxSpans the rows of their waterfalls.
+	maxTurns = 10
+	maxSpans = 300
+	// maxMessage is how many characters of a message a session's page shows.
+	maxMessage = 12_000
+	// maxBranches bounds the tasks that a delegation tree shows.
+	maxBranches = 200
+)
+
+type sessionPage struct {
+	store.Session
+	Project *project
+	// Latest is the last turn on the page, or nil for a fork that has none yet.
+	Latest *turn
+	Needs  needs
+	Turns  []turn
+	Pager  pager
+}
+
+// turn is one task of a conversation.
+type turn struct {
+	taskRow
+	Asked, Answered excerpt
+	// Typed is an answer's JSON.
+	Typed     excerpt
+	Waterfall waterfall
+	Tree      tree
+	// Open unfolds the waterfall.
+	Open bool
+}
+
+// Stranded reports whether the task waits for a process to take it.
+func (t turn) Stranded() bool { return t.Badge.Shape == resting && t.Owner == "" }
+
+// turnsOf returns a page of a session's tasks, newest first, that is quick to show.
+func (c *Console) turnsOf(ctx context.Context, sessionID string, paging store.Paging) (store.Page[store.TaskRow], error) {
+	tasks, err := c.journal.BrowseTasks(ctx, store.TaskFilter{SessionID: sessionID}, paging)
+	spans := 0
+	for i, task := range tasks.Rows {
+		if spans += task.Steps + task.Calls; spans > maxSpans && i > 0 {
+			return store.Page[store.TaskRow]{Rows: tasks.Rows[:i], Next: task.Seq}, err
+		}
+	}
+	return tasks, err
+}
+
+func (c *Console) session(r *http.Request) (page, error) {
+	ctx, id := r.Context(), r.PathValue("id")
+	session, err := c.journal.Session(ctx, id)
+	if err != nil {
+		return page{}, missing("session", id, err)
+	}
+	paging, err := pagingOf(r, maxTurns)
+	if err != nil {
+		return page{}, err
+	}
+	tasks, err := c.turnsOf(ctx, id, paging)
+	if err != nil {
+		return page{}, err
+	}
+	data := sessionPage{Session: session, Project: c.project(session.Workspace), Pager: newPager("/sessions/"+id, nil, paging, tasks)}
+	for _, task := range slices.Backward(tasks.Rows) {
+		t, err := c.turn(ctx, task)
+		if err != nil {
+			return page{}, missing("session", id, err)
+		}
+		data.Turns = append(data.Turns, t)
+	}
+	if len(data.Turns) > 0 {
+		data.Latest = &data.Turns[len(data.Turns)-1]
+		data.Latest.Open = true
+	}
+	data.Needs, err = c.needs(ctx, store.WaitingFilter{SessionID: id}, nil)
+	return page{Title: session.Agent, Section: activityOf(session.Workspace), Live: paging.From == 0, template: "session", data: data}, err
+}
+
+func (c *Console) turn(ctx context.Context, task store.TaskRow) (turn, error) {
+	// One more than is shown, to tell a text that was cut from one that just fits.
+	rows, err := c.journal.AbridgedTurn(ctx, task.Task, maxMessage+1, maxFold+1)
+	if err != nil {
+		return turn{}, err
+	}
+	t := turn{taskRow: taskRow{task, c.taskStatus(task.Task)}, Asked: messageExcerpt(task.ID, rows.Messages[0], maxMessage)}
+	if !task.Settled() && !c.journal.Alive(task.Owner) {
+		t.Owner = ""
+	}
+	for _, message := range slices.Backward(rows.Messages) {
+		if task.Answer != "" && message.Role == store.Assistant && message.Text != "" {
+			t.Answered = messageExcerpt(task.ID, message, maxMessage)
+			t.Typed = newExcerpt(indented(task.Output), maxMessage, t.Answered.More)
+			break
+		}
+	}
+	t.Waterfall = newWaterfall(rows, t.taskStatus)
+	if task.ParentID != "" || slices.ContainsFunc(rows.Calls, func(call store.Call) bool { return call.Last().Handle != "" }) {
+		t.Tree, err = c.tree(ctx, task.Task)
+	}
+	return t, err
+}
+
+func messageExcerpt(taskID string, message store.Message, limit int) excerpt {
+	return newExcerpt(message.Text, limit, fmt.Sprintf("/tasks/%s/messages/%d", taskID, message.Seq))
+}
+
+// tree is the delegations that a task is part of, parents before their children.
+type tree struct {
+	Branches []branch
+	// More counts the tasks that are not shown.
+	More, Tokens int
+}
+
+type branch struct {
+	taskRow
+	Level   int
+	Current bool
+}
+
+// tree is empty for a task that neither delegated nor was delegated to.
+func (c *Console) tree(ctx context.Context, task store.Task) (tree, error) {
+	tasks, err := c.journal.Subtree(ctx, task.RootID)
+	if len(tasks) < 2 {
+		return tree{}, err
+	}
+	children := map[string][]store.Task{}
+	for _, member := range tasks[1:] {
+		children[member.ParentID] = append(children[member.ParentID], member)
+	}
+	var t tree
+	var walk func(member store.Task, level int)
+	walk = func(member store.Task, level int) {
+		t.Tokens += member.Usage.Input + member.Usage.Output
+		if len(t.Branches) < maxBranches {
+			row := taskRow{store.TaskRow{Listed: store.Listed{Task: member}}, c.taskStatus(member)}
+			t.Branches = append(t.Branches, branch{taskRow: row, Level: level, Current: member.ID == task.ID})
+		}
+		for _, child := range children[member.ID] {
+			walk(child, level+1)
+		}
+	}
+	walk(tasks[0], 0)
+	t.More = len(tasks) - len(t.Branches)
+	return t, err
+}
+
+// taskInSession leads to the page of its session that shows a task.
+func (c *Console) taskInSession(r *http.Request) (page, error) {
+	id := r.PathValue("id")
+	task, err := c.journal.Task(r.Context(), id)
+	if err != nil {
+		return page{}, missing("task", id, err)
+	}
+	newest, err := c.turnsOf(r.Context(), task.SessionID, store.Paging{Limit: maxTurns})
+	address := "/sessions/" + task.SessionID
+	switch at := slices.IndexFunc(newest.Rows, func(row store.TaskRow) bool { return row.ID == id }); {
+	case at < 0:
+		address += fmt.Sprintf("?from=%d#%s", task.Seq, id)
+	case at < len(newest.Rows)-1: // the first on the page needs no scrolling
+		address += "#" + id
+	}
+	return page{redirect: address}, err
+}
+
+type messagePage struct {
+	TaskID, Text string
+}
+
+func (c *Console) message(r *http.Request) (page, error) {
+	id := r.PathValue("id")
+	seq, err := strconv.Atoi(r.PathValue("seq"))
+	if err != nil {
+		return noSuchPage(r)
+	}
+	text, err := c.journal.MessageText(r.Context(), id, seq)
+	return page{Title: "Message", template: "message", data: messagePage{id, text}}, missing("such message in the task", id, err)
+}

@@ -1,0 +1,97 @@
+package console
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"slices"
+
+	"errand/internal/hosting"
+	"errand/internal/workspace"
+	"errand/store"
+)
+
+type sidebar struct {
+	Links    []link
+	Projects []projectLinks
+	// Alarm is set if any link has a bad mark.
+	Alarm   bool
+	Version string
+}
+
+type projectLinks struct {
+	*project
+	Home  link
+	Links []link
+}
+
+type link struct {
+	Icon, Label, Href string
+	Current           bool
+	// Count is how many things there need a person, and Note says so in words.
+	Count int
+	Note  string
+	Shape shape
+}
+
+func (l link) marked(count int, s shape, format string) link {
+	if count > 0 {
+		l.Count, l.Shape, l.Note = count, s, fmt.Sprintf(format, count)
+	}
+	return l
+}
+
+// sidebar leaves out what it cannot read: the page itself reports a journal's
+// fault, and that report needs a sidebar too.
+func (c *Console) sidebar(ctx context.Context, section string) sidebar {
+	bar := sidebar{Version: c.opts.Service.Version}
+	to := func(icon, label, href string) link {
+		return link{Icon: icon, Label: label, Href: href, Current: href == section}
+	}
+	toServers := func(p *project, rows []serverRow) link {
+		failing := countOf(rows, serverRow.Alarming)
+		bar.Alarm = bar.Alarm || failing > 0
+		return to("servers", "MCP Servers", p.Path()+"/servers").marked(failing, bad, "%d failing")
+	}
+
+	_, waiting, _ := c.journal.WaitingCalls(ctx, store.WaitingFilter{}, 0)
+	rows, _ := c.personal().serverRows(ctx)
+	bar.Links = []link{
+		to("activity", "Activity", "/").marked(waiting, asking, "%d waiting for you"),
+		toServers(c.personal(), rows),
+		to("audit", "Tool audit", "/dispatches"),
+		to("usage", "Usage", "/usage"),
+	}
+	projects, _ := c.listedProjects(ctx)
+	for _, p := range projects {
+		rows, _ := p.serverRows(ctx)
+		unapproved := countOf(rows, func(row serverRow) bool { return row.State == hosting.AwaitingApproval })
+		broken := countOf(p.Files.Load().Problems, func(p workspace.Problem) bool { return p.Severity == workspace.SeverityError })
+		entry := projectLinks{project: p, Home: to("project", p.Name(), activityOf(p.Dir)), Links: []link{
+			to("agents", "Agent Configuration", p.Path()+"/agents").marked(unapproved+broken, asking, "%d to approve or fix"),
+		}}
+		if len(rows) > 0 {
+			entry.Links = append(entry.Links, toServers(p, rows))
+		}
+		bar.Projects = append(bar.Projects, entry)
+	}
+	slices.SortFunc(bar.Projects, func(a, b projectLinks) int { return byFolderName(a.Dir, b.Dir) })
+	return bar
+}
+
+// activityOf is the address of one workspace's tasks, or of all.
+func activityOf(dir string) string {
+	if dir == "" {
+		return "/"
+	}
+	return "/?workspace=" + url.QueryEscape(dir)
+}
+
+func countOf[T any](items []T, counts func(T) bool) (n int) {
+	for _, item := range items {
+		if counts(item) {
+			n++
+		}
+	}
+	return n
+}

@@ -1,0 +1,162 @@
+// Keeps a live page up to date, and adds a few keys. Every page works without it.
+'use strict';
+
+const POLL_MS = 1000;
+// A slow page is fetched less often, so that it takes this share of the host's time at most.
+const POLL_SHARE = 0.1;
+const MAX_POLL_MS = 10000;
+
+// Times
+
+const thisYear = { month: 'short', day: 'numeric', hour: '2-digit', minute: '2-digit', second: '2-digit', hourCycle: 'h23' };
+const recent = new Intl.DateTimeFormat(undefined, thisYear);
+const distant = new Intl.DateTimeFormat(undefined, { ...thisYear, year: 'numeric', second: undefined });
+
+function localise(root) {
+  const year = new Date().getFullYear();
+  for (const time of root.querySelectorAll('time')) {
+    const at = new Date(time.dateTime);
+    time.textContent = (at.getFullYear() === year ? recent : distant).format(at);
+  }
+}
+
+// Patching. A node that stays is never moved or replaced, so it keeps its focus,
+// its typed text, its scroll position and its fold.
+
+// held is set when a change had to wait, so that the page is fetched in full again.
+let held = false;
+
+function isSelected(node) {
+  const selection = getSelection();
+  return !selection.isCollapsed && selection.containsNode(node, true);
+}
+
+// isInUse also keeps the buttons of a steady part from moving under the pointer.
+function isInUse(node) {
+  if (isSelected(node)) return true;
+  if (node.nodeType !== Node.ELEMENT_NODE) return false;
+  const pointedAt = matchMedia('(hover: hover)').matches && node.closest('[data-steady]:hover');
+  const typing = node.contains(document.activeElement) && document.activeElement.matches('input, textarea');
+  return pointedAt || typing;
+}
+
+function patchAttributes(old, fresh) {
+  for (const { name } of [...old.attributes]) {
+    if (name !== 'open' && !fresh.hasAttribute(name)) old.removeAttribute(name);
+  }
+  for (const { name, value } of fresh.attributes) {
+    if (name !== 'open' && old.getAttribute(name) !== value) old.setAttribute(name, value);
+  }
+}
+
+function patchChildren(old, fresh) {
+  const wanted = new Set([...fresh.children].map((child) => child.id));
+  const kept = new Map([...old.children].filter((child) => child.id && wanted.has(child.id)).map((child) => [child.id, child]));
+  let at = old.firstChild;
+  const dropUntil = (stop) => {
+    while (at && !stop(at)) {
+      const stale = at;
+      at = at.nextSibling;
+      if (isInUse(stale)) held = true;
+      else stale.remove();
+    }
+  };
+  for (const child of [...fresh.childNodes]) {
+    let twin = kept.get(child.id);
+    kept.delete(child.id);
+    if (twin?.isConnected && at && !(at.compareDocumentPosition(twin) & Node.DOCUMENT_POSITION_PRECEDING)) {
+      dropUntil((node) => node === twin);
+    } else {
+      dropUntil((node) => !node.id || wanted.has(node.id));
+      twin = at && !at.id && !child.id && at.nodeName === child.nodeName ? at : null;
+    }
+    if (twin) {
+      at = twin.nextSibling;
+      patch(twin, child);
+    } else if (at && matchMedia('(hover: hover)').matches && old.closest('[data-steady]:hover')) {
+      held = true;
+    } else {
+      old.insertBefore(child, at);
+    }
+  }
+  dropUntil(() => false);
+}
+
+function patch(old, fresh) {
+  if (old.isEqualNode(fresh)) return;
+  if (old.nodeType !== Node.ELEMENT_NODE) {
+    if (isSelected(old)) held = true;
+    else old.data = fresh.data;
+  } else if (old.matches('select:focus, input:focus + datalist, :focus-within + datalist, [aria-busy]')) {
+    held = true;
+  } else {
+    patchAttributes(old, fresh);
+    patchChildren(old, fresh);
+  }
+}
+
+// Liveness
+
+let version = '';
+
+function notify(message) {
+  const notice = document.getElementById('notice');
+  if (notice.textContent !== message) notice.textContent = message;
+}
+
+async function refresh() {
+  const response = await fetch(location.href, { headers: { 'If-None-Match': version }, redirect: 'error' });
+  if (response.status === 401) return notify('Signed out. Run “errand console” to sign in again.');
+  if (!response.ok && response.status !== 304) return notify('This page can no longer be updated. Reload it to see why.');
+  notify('');
+  if (response.status === 304) return;
+  const fresh = new DOMParser().parseFromString(await response.text(), 'text/html');
+  localise(fresh);
+  held = false;
+  for (const part of ['.topbar', '#sidebar', '#main']) patch(document.querySelector(part), fresh.querySelector(part));
+  version = held ? '' : response.headers.get('ETag');
+}
+
+async function follow() {
+  for (let pause = POLL_MS; ; ) {
+    await new Promise((resolve) => setTimeout(resolve, pause));
+    const start = performance.now();
+    if (!document.hidden) await refresh().catch(() => notify('The host does not answer. If it has stopped, run “errand console”.'));
+    pause = Math.min(Math.max(POLL_MS, (performance.now() - start) / POLL_SHARE), MAX_POLL_MS);
+  }
+}
+
+// Keys and forms
+
+addEventListener('keydown', (event) => {
+  const typing = event.target.matches('input, textarea, select');
+  const modified = event.ctrlKey || event.metaKey;
+  if (event.key === '/' && !typing && !modified) {
+    event.preventDefault();
+    const search = document.querySelector('[data-search]');
+    if (search) search.focus();
+    else location.href = '/#search';
+  } else if (event.key === 'Enter' && modified && event.target.matches('.composer textarea')) {
+    event.target.form.querySelector('button').click();
+  }
+});
+
+addEventListener('submit', ({ submitter }) => {
+  if (submitter?.dataset.busy) {
+    submitter.setAttribute('aria-busy', 'true');
+    submitter.textContent = submitter.dataset.busy;
+  }
+});
+
+// The host reads a filter's times in the zone in which they were typed.
+addEventListener('formdata', ({ formData }) => {
+  if (formData.get('since') || formData.get('until')) formData.set('zone', recent.resolvedOptions().timeZone);
+}, true);
+
+localise(document);
+if (location.hash === '#search') document.querySelector('[data-search]')?.focus();
+if ('live' in document.body.dataset) follow();
+
+// One tab at a time tells a background host that the console is open. If each
+// did, they would use up the few connections that a browser makes to one host.
+navigator.locks?.request('presence', () => new Promise(() => new EventSource('/presence')));
