@@ -27,6 +27,7 @@ func TestOllama(t *testing.T) {
 	t.Run("schema binds the reply", func(t *testing.T) { schemaBindsReply(t, model) })
 	t.Run("refused schema costs no reply", func(t *testing.T) { refusedSchemaCostsNoReply(t, model) })
 	t.Run("output schema gives output", func(t *testing.T) { outputSchemaGivesOutput(t, model) })
+	t.Run("output schema leaves tools working", func(t *testing.T) { outputSchemaLeavesToolsWorking(t, model) })
 	t.Run("main agent gets its window", func(t *testing.T) { mainAgentGetsItsWindow(t, model) })
 }
 

@@ -19,6 +19,16 @@ func outputSchemaGivesOutput(t *testing.T, model providers.Model) {
 	wantWords(t, rig.Decode[struct{ Output place }](t, result.Stdout).Output.City, quizAnswer)
 }
 
+// Ollama calls no tool under a schema, so errand must get the call without one.
+func outputSchemaLeavesToolsWorking(t *testing.T, model providers.Model) {
+	w := newWorkspace(t, model, readGrant, "output_schema: "+citySchema)
+	w.Write("notes.txt", "The city is Tromsø.")
+	result := run(t, w, "--agent", agentName, readTask)
+	t.Log("steps:", w.Query("SELECT count(*) FROM model_audit"))
+	wantRows(t, w, "read_text_file|succeeded", "SELECT tool, state FROM tool_audit")
+	wantWords(t, rig.Decode[struct{ Output place }](t, result.Stdout).Output.City, "Tromsø")
+}
+
 func mainAgentGetsItsWindow(t *testing.T, model providers.Model) {
 	// No default of Ollama's, of errand's or of the model's is this.
 	const configured = 3072

@@ -13,8 +13,11 @@ import (
 // readTask spells the arguments out, or the model invents a folder for the file.
 const readTask = `Read the text file with the arguments {"path": "notes.txt"}.`
 
+// readGrant gives an agent one tool, which keeps its prompt short.
+var readGrant = "tools: [files/read_text_file]\n" + rig.Server("files", "errand", "filesystem", ".")
+
 func turnSurvivesKill(t *testing.T, model providers.Model) {
-	w := newWorkspace(t, model, "tools: [files/read_text_file]", rig.Server("files", "errand", "filesystem", "."))
+	w := newWorkspace(t, model, readGrant)
 	w.Write("notes.txt", note)
 
 	first := w.Agents()

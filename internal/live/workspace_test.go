@@ -58,9 +58,9 @@ func run(t *testing.T, w *rig.Workspace, args ...string) rig.Result {
 	return p.Wait()
 }
 
-func wantRows(t *testing.T, w *rig.Workspace, want, query string, args ...any) {
+func wantRows(t *testing.T, w *rig.Workspace, want, query string) {
 	t.Helper()
-	if got := w.Query(query, args...); got != want {
+	if got := w.Query(query); got != want {
 		t.Fatalf("%s\ngives %q, want %q", query, got, want)
 	}
 }
