@@ -42,8 +42,7 @@ func TestThePromiseHoldsUnderRandomKills(t *testing.T) {
 	started := time.Now()
 
 	r.underLoad(t, func() { r.killAtRandom(t, rand.New(rand.NewPCG(*seed, 0))) })
-	// Nobody asks for the tasks that were left behind: the servers must find them.
-	w.UntilQuery("", "SELECT task_id FROM task_audit WHERE finished_at IS NULL")
+	r.finishLeftovers(t)
 
 	for _, invariant := range invariants {
 		t.Run(invariant.name, func(t *testing.T) {
@@ -54,8 +53,36 @@ func TestThePromiseHoldsUnderRandomKills(t *testing.T) {
 		})
 	}
 	t.Log("\n" + r.counts(time.Since(started)))
-	if len(w.Received()) == 0 || w.Query("SELECT count(*) FROM tasks WHERE epoch > 1") == "0" {
-		t.Error("no call was sent or no kill hit a turn, so the run shows nothing")
+	for what, query := range map[string]string{
+		"no kill hit a turn":        "SELECT 1 FROM (" + takenOver + ") WHERE n > 0",
+		"nothing was delegated":     "SELECT 1 FROM task_audit WHERE parent_task_id IS NOT NULL",
+		"no approved call was sent": "SELECT 1 FROM tool_audit WHERE approval = 'approved' AND dispatched_at IS NOT NULL",
+	} {
+		if w.Query(query) == "" {
+			t.Errorf("%s, so the run shows too little", what)
+		}
+	}
+}
+
+// takenOver counts the turns whose owner died. An epoch would also count each parking.
+const takenOver = `SELECT 'turns taken over', count(*) AS n FROM task_events WHERE event = 'crashed'`
+
+// finishLeftovers waits for the tasks that the parents walked away from. Nobody
+// asks for them, so the servers must find them; a person only decides their calls.
+func (r *run) finishLeftovers(t *testing.T) {
+	for unsettled := -1; unsettled != 0; {
+		before := unsettled
+		rig.Until(t, "the tasks that were left behind", func() bool {
+			for _, row := range r.w.Rows("SELECT dispatch_id FROM tool_audit WHERE state = 'awaiting_approval'") {
+				command := "deny"
+				if r.ledger.approves(row[0]) {
+					command = "approve"
+				}
+				r.w.Output(command, row[0])
+			}
+			unsettled = len(r.w.Rows("SELECT task_id FROM task_audit WHERE finished_at IS NULL"))
+			return before < 0 || unsettled < before
+		})
 	}
 }
 
@@ -109,10 +136,13 @@ func (r *run) counts(took time.Duration) string {
 	row("children started", len(r.w.ChildPIDs()))
 	for _, query := range []string{
 		`SELECT 'sessions', count(*) FROM sessions`,
-		`SELECT 'turns taken over', sum(epoch - 1) FROM tasks`,
+		takenOver,
+		`SELECT 'delegated tasks', count(parent_task_id) FROM task_audit`,
 		`SELECT 'tasks: ' || coalesce(error_kind, status), count(*) FROM task_audit GROUP BY 1`,
 		`SELECT 'dispatches: ' || state, count(*) FROM tool_audit GROUP BY 1`,
 		`SELECT 'retry-safe calls sent again', count(*) FROM tool_audit WHERE attempt > 1 AND state <> 'not_sent'`,
+		`SELECT 'calls ' || approval || ' by ' || decided_via, count(*) FROM tool_audit WHERE approval IS NOT NULL GROUP BY 1`,
+		`SELECT 'ancestors ended by doubt', count(*) FROM task_audit WHERE error_message LIKE 'in a task delegated%'`,
 		`SELECT 'calls resolved by a person', count(resolution) FROM tool_audit`,
 	} {
 		for _, cells := range r.w.Rows(query) {

@@ -38,6 +38,11 @@ var invariants = []struct {
 		FROM tool_audit doubt JOIN tool_audit later USING (agent_id)
 		WHERE doubt.state = 'ambiguous' AND doubt.tool <> '` + safeTool + `' AND later.dispatched_at > doubt.finished_at
 			AND (doubt.resolved_at IS NULL OR later.dispatched_at < doubt.resolved_at)`)},
+	{"each delegation has exactly one child, and each child one delegation", anyRowOf(unpairedDelegations)},
+	{"a parent gets its child's answer, and ends after it", anyRowOf(unheardChildren)},
+	{"a descendant's doubt ends its ancestors", anyRowOf(ancestorsPastDoubt)},
+	{"no call under ask is received without a yes", unapprovedCalls},
+	{"the journal has each decision as it was made", alteredDecisions},
 	{"the model gets no history that it refuses", refusedHistories},
 	{"turns fail only as the workload makes them", anyRowOf(`
 		SELECT task_id || ': ' || error_message FROM task_audit WHERE error_kind NOT IN ` + expectedKinds)},
@@ -53,7 +58,7 @@ func anyRowOf(query string) func(*run) []string {
 
 func lostOrDoubledTasks(r *run) (broken []string) {
 	missing := maps.Clone(r.ledger.keys)
-	for _, row := range r.w.Rows("SELECT id, idempotency_key FROM tasks WHERE client = ? AND finished_at IS NOT NULL", rig.ClientName) {
+	for _, row := range r.w.Rows("SELECT id, idempotency_key FROM tasks WHERE client = ? AND parent_id IS NULL AND finished_at IS NOT NULL", rig.ClientName) {
 		id, key := row[0], row[1]
 		if want, acknowledged := missing[id]; !acknowledged || key != want {
 			broken = append(broken, fmt.Sprintf("no parent got %s for the key %q", id, key))

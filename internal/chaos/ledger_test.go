@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 
@@ -17,9 +18,23 @@ type ledger struct {
 	keys map[string]string
 	// settled has each task as it was first seen settled.
 	settled map[string]string
+	// approved has the person's mind on each dispatch, made up before it is told.
+	approved map[string]bool
 }
 
-func newLedger() *ledger { return &ledger{keys: map[string]string{}, settled: map[string]string{}} }
+func newLedger() *ledger {
+	return &ledger{keys: map[string]string{}, settled: map[string]string{}, approved: map[string]bool{}}
+}
+
+// approves mostly says yes, and always says the same of one dispatch.
+func (l *ledger) approves(dispatchID string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if _, decided := l.approved[dispatchID]; !decided {
+		l.approved[dispatchID] = rand.IntN(4) > 0
+	}
+	return l.approved[dispatchID]
+}
 
 func (l *ledger) acknowledge(taskID, key string) {
 	l.mu.Lock()

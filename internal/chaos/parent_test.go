@@ -19,7 +19,7 @@ const (
 )
 
 // parent is a client that carries on through whichever server is alive. It also
-// plays the person who resolves calls.
+// plays the person who approves and resolves calls.
 type parent struct {
 	*run
 	dice
@@ -94,8 +94,29 @@ func (p *parent) see(task rig.Task) (err error) {
 			p.ledger.settle(task)
 			return nil
 		}
+		if err := p.answer(task); err != nil {
+			return err
+		}
 	}
 	return fmt.Errorf("this task does not settle: %s", task.Raw)
+}
+
+// answer decides the calls that a task waits on, if any.
+func (p *parent) answer(task rig.Task) error {
+	var asked struct{ InputRequests map[string]json.RawMessage }
+	if err := json.Unmarshal(task.Raw, &asked); err != nil || len(asked.InputRequests) == 0 {
+		return err
+	}
+	responses := rig.Object{}
+	for dispatchID := range asked.InputRequests {
+		action := "decline"
+		if p.ledger.approves(dispatchID) {
+			action = "accept"
+		}
+		responses[dispatchID] = rig.Object{"action": action}
+	}
+	_, err := p.request("tasks/update", rig.Object{"taskId": task.ID, "inputResponses": responses})
+	return err
 }
 
 // request asks again whenever the server dies before it has answered.

@@ -15,19 +15,30 @@ type scenario struct {
 	plan func(*parent) []rig.Step
 }
 
-var scenarios = []scenario{
+// workers delegate to nobody.
+var workers = []scenario{
 	{"responses", withTools("api: responses"), toolTurn},
 	{"anthropic", withTools("api: anthropic-messages"), toolTurn},
 	{"chat", withTools("api: chat-completions"), toolTurn},
 	{"ollama", withTools("api: ollama"), toolTurn},
 	{"exclusive", withTools("exclusive: true"), toolTurn},
+	{"careful", withTools("ask: [child/record]"), carefulTurn},
 }
+
+var (
+	middle    = scenario{"middle", withTools(`agents: ["*"]`), treeTurn(workers...)}
+	lead      = scenario{"lead", withTools(`agents: ["*"]`, "api: responses"), treeTurn(middle, middle, workers[0], workers[len(workers)-1])}
+	scenarios = append([]scenario{lead, middle}, workers...)
+)
 
 // expectedKinds are the ways in which this workload may make a turn fail.
 const expectedKinds = `('ambiguous_tool_execution', 'provider_error', 'run_interrupted')`
 
 // safeTool is the child's tool that is safe to repeat. Its other one is record.
 const safeTool = "peek"
+
+// askMark starts the id of a call that needs a yes.
+const askMark = "ask-"
 
 func writeAgents(w *rig.Workspace) {
 	for _, s := range scenarios {
@@ -61,6 +72,31 @@ func toolTurn(p *parent) []rig.Step {
 		steps = append(steps, rig.Say("")) // a reply that fails the turn
 	}
 	return steps
+}
+
+// carefulTurn is a call or two that need a yes, among others that do not.
+func carefulTurn(p *parent) []rig.Step {
+	var calls []modeltest.Call
+	for range 1 + p.IntN(2) {
+		calls = append(calls, rig.Call("child__record", childtest.Arguments{ID: askMark + p.newID(), SleepMS: p.IntN(20), Exit: p.oneIn(20)}))
+		if p.oneIn(3) {
+			calls = append(calls, rig.Call("child__"+safeTool, childtest.Arguments{ID: p.newID()}))
+		}
+	}
+	return []rig.Step{rig.Calls(calls...)}
+}
+
+// treeTurn delegates side by side to some of these agents, and then makes a call
+// of its own.
+func treeTurn(delegates ...scenario) func(*parent) []rig.Step {
+	return func(p *parent) []rig.Step {
+		var calls []modeltest.Call
+		for range 1 + p.IntN(3) {
+			child := delegates[p.IntN(len(delegates))]
+			calls = append(calls, rig.Call("spawn_agent", rig.Object{"name": child.agent, "task": rig.Plan(child.plan(p)...)}))
+		}
+		return []rig.Step{rig.Calls(calls...), rig.Calls(someCall(p))}
+	}
 }
 
 // someCall has an id that no other call has.
