@@ -14,7 +14,7 @@ LINT         := .cache/golangci-lint-$(LINT_VERSION)/golangci-lint
 PEERS        := internal/interop/testdata
 VENV         := .cache/interop-python
 
-.PHONY: help build install demo test lint interop chaos fuzz test-live dist
+.PHONY: help build install demo test lint interop chaos fuzz bench test-live dist
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' Makefile
@@ -52,6 +52,11 @@ fuzz: ## Run each fuzz target for FUZZTIME
 			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) ./$$(dirname $$file); \
 		done; \
 	done
+
+bench: build ## Measure errand beside the fsync floor and DBOS (BENCHFLAGS=-h lists the options)
+	CGO_ENABLED=0 go build -C internal/bench/dbos -trimpath -o "$(CURDIR)/.cache/bench-dbos$(EXE)" .
+	CGO_ENABLED=0 go build -trimpath -o .cache/bench$(EXE) ./internal/bench
+	.cache/bench$(EXE) -errand bin/errand$(EXE) -dbos .cache/bench-dbos$(EXE) $(BENCHFLAGS)
 
 test-live: ## Install a local model server and a small model, and test against them
 	internal/live/setup.sh

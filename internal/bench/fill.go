@@ -1,0 +1,86 @@
+package main
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"os"
+	"strings"
+)
+
+// turnTables hold a reference turn's rows.
+var turnTables = []string{"sessions", "tasks", "messages", "steps", "tool_calls", "tool_dispatches"}
+
+// makeCopies gives each copy a mark for its ids. The marks ascend, which makes
+// the copying quick, and they spread evenly over the alphabet of real ids, so
+// that the entries of real tasks lie all through each index.
+const makeCopies = `
+	CREATE TEMP TABLE copies AS
+	WITH RECURSIVE counter (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM counter WHERE n + 1 < ?1),
+		spread (k, digits) AS (SELECT n * (1 << 25) / ?1, '234567abcdefghijklmnopqrstuvwxyz' FROM counter)
+	SELECT substr(digits, (k >> 20) + 1, 1) || substr(digits, (k >> 15 & 31) + 1, 1) || substr(digits, (k >> 10 & 31) + 1, 1)
+		|| substr(digits, (k >> 5 & 31) + 1, 1) || substr(digits, (k & 31) + 1, 1) || '0' AS mark
+	FROM spread`
+
+// copiedColumns lists what a copy of a table's row selects. The mark replaces
+// the start of each id. Texts are cut, or the journal would take 5 GB.
+const copiedColumns = `
+	SELECT group_concat(CASE
+		WHEN name IN ('id', 'session_id', 'root_id', 'task_id', 'dispatch_id')
+			THEN format('substr(%s, 1, instr(%s, ''_'')) || mark || substr(%s, instr(%s, ''_'') + 7)', name, name, name, name)
+		WHEN name IN ('text', 'result') THEN format('substr(%s, 1, 32)', name)
+		WHEN name = 'seq' AND ?1 = 'tasks' THEN 'NULL'
+		ELSE name END, ', ' ORDER BY cid)
+	FROM pragma_table_info(?1)`
+
+// fill runs one real turn, and copies its rows with SQL until the journal has at
+// least that many dispatches.
+func (p *project) fill(ctx context.Context, dispatches int) error {
+	if _, err := p.settledTasks(ctx, 1); err != nil || dispatches <= callsPerTurn {
+		return err
+	}
+	path := journalIn(p.dataDir)
+	// The store turns the WAL on again.
+	db, err := sql.Open("sqlite", path+"?_pragma=journal_mode(OFF)&_pragma=synchronous(OFF)&_pragma=ignore_check_constraints(ON)")
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	db.SetMaxOpenConns(1) // a temporary table belongs to its connection
+
+	if _, err := db.ExecContext(ctx, makeCopies, (dispatches-1)/callsPerTurn); err != nil {
+		return err
+	}
+	for _, table := range turnTables {
+		var columns string
+		if err := db.QueryRowContext(ctx, copiedColumns, table).Scan(&columns); err != nil {
+			return err
+		}
+		statements := strings.NewReplacer("TABLE_NAME", table, "COLUMNS", columns).Replace(`
+			CREATE TEMP TABLE template AS SELECT * FROM TABLE_NAME;
+			INSERT INTO TABLE_NAME SELECT COLUMNS FROM copies CROSS JOIN template;
+			DROP TABLE template`)
+		if _, err := db.ExecContext(ctx, statements); err != nil {
+			return fmt.Errorf("copy %s: %w", table, err)
+		}
+	}
+
+	var count int
+	if err := db.QueryRowContext(ctx, `SELECT count(*) FROM tool_dispatches`).Scan(&count); err != nil {
+		return err
+	}
+	if count < dispatches {
+		return fmt.Errorf("the journal has %d dispatches, not %d", count, dispatches)
+	}
+	return flush(path)
+}
+
+// flush keeps the writing back of a file out of the measures that follow.
+func flush(path string) error {
+	file, err := os.OpenFile(path, os.O_RDWR, 0)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	return file.Sync()
+}

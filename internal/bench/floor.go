@@ -1,0 +1,73 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"sync"
+)
+
+// floor is the least that the promise can cost: a plain file, to which a turn
+// appends each of its eight texts and waits for the fsync. One writer takes
+// whatever is waiting, so turns that run at once share their fsyncs.
+type floor struct {
+	file    *os.File
+	records chan record
+	writer  sync.WaitGroup
+}
+
+type record struct {
+	text   string
+	synced chan error
+}
+
+func startFloor(dir string, width int) (*floor, error) {
+	file, err := os.Create(filepath.Join(dir, "floor"))
+	if err != nil {
+		return nil, err
+	}
+	f := &floor{file: file, records: make(chan record, width)}
+	f.writer.Go(f.write)
+	return f, nil
+}
+
+func (f *floor) write() {
+	var batch []record
+	var data []byte
+	for first := range f.records {
+		batch, data = append(batch[:0], first), data[:0]
+		for len(f.records) > 0 {
+			batch = append(batch, <-f.records)
+		}
+		for _, r := range batch {
+			data = append(data, r.text...)
+		}
+		_, err := f.file.Write(data)
+		if err == nil {
+			err = f.file.Sync()
+		}
+		for _, r := range batch {
+			r.synced <- err
+		}
+	}
+}
+
+func (f *floor) turn() error {
+	texts := []string{taskText}
+	for i, result := range resultTexts {
+		texts = append(texts, replyTexts[i], result)
+	}
+	synced := make(chan error, 1)
+	for _, text := range append(texts, answerText) {
+		f.records <- record{text, synced}
+		if err := <-synced; err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *floor) close() {
+	close(f.records)
+	f.writer.Wait()
+	_ = f.file.Close()
+}

@@ -1,0 +1,11 @@
+//go:build !linux
+
+package main
+
+import "errors"
+
+func usageOf(int) (usage, error) {
+	return usage{}, errors.New("this measure reads /proc, so it needs Linux")
+}
+
+func describeMachine(string) machine { return machine{} }
