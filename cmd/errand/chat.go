@@ -54,6 +54,7 @@ func (a *app) chat(ctx context.Context, req workflow.Request) error {
 	if err != nil {
 		return err
 	}
+	a.continues = req.SessionID
 	return a.withPerson(ctx, &terminal.Screen{Stream: true}, func(svc *service.Service, person *terminal.Person) error {
 		if err := svc.Engine.Check(ctx, req); err != nil {
 			return err
@@ -103,15 +104,17 @@ func greet(ctx context.Context, req workflow.Request) (greeting string, _ error)
 	return greeting, err
 }
 
-// again spells a command that goes on with the same workspace, files and model.
+// again spells a command that goes on in the same workspace. It needs no --config
+// or --model, which it inherits.
 func (a *app) again(command, id string) string {
-	line := "errand " + command + " " + id
-	for _, flag := range [][2]string{{"-C", a.dir}, {"--config", a.service.Config}, {"--model", a.service.Model}} {
-		if name, value := flag[0], flag[1]; value != "" {
-			line += " " + name + " " + shellWord(value)
-		}
+	words := []string{"errand", command, id}
+	if a.dir != "" {
+		words = append(words, "-C", shellWord(a.dir))
 	}
-	return line
+	for _, name := range a.workspaceIDs {
+		words = append(words, "--workspace-id", shellWord(name))
+	}
+	return strings.Join(words, " ")
 }
 
 var plainWord = regexp.MustCompile(`^[\w./:@+=-]+$`)

@@ -91,6 +91,14 @@ func TestWithNoTerminalARunIsLeftWaitingAndWaitCarriesItOn(t *testing.T) {
 	equal(t, "the audit", w.Query(decisions), "a|not_sent|denied|cli")
 }
 
+func TestWaitCarriesAnApprovedCallOnUnderTheFlagsThatStartedIt(t *testing.T) {
+	w := setupCareful(t)
+	left := w.Run("run", "--model", "ollama/small", rig.Plan(rig.Calls(handOver("careful", rig.Calls(rig.Record("a"))))))
+	wantExit(t, left, 3)
+	w.Output("approve", strings.TrimSpace(left.Stdout))
+	contains(t, "the answer", w.Output("wait", w.Query("SELECT task_id FROM task_audit WHERE agent = 'main'")), "done a")
+}
+
 func TestAServerCarriesOnATreeThatARunLeftWaiting(t *testing.T) {
 	w := setupCareful(t)
 	taskID, dispatch := leftWaiting(t, w, "lead", rig.Calls(handOver("careful", rig.Calls(rig.Record("a")))))

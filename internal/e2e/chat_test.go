@@ -76,8 +76,8 @@ func (s *seat) exitCode() int {
 }
 
 func TestCtrlCEndsATurnOrALineAndNotTheChat(t *testing.T) {
-	w := setup(t)
-	person := sitDown(t, w, "chat", "--agent", "talker", "--model", "ollama/it's")
+	w := setup(t).Sibling("it's")
+	person := sitDown(t, w, "chat", "-C", "../it's", "--model", "ollama/small")
 	person.at(chatPrompt, rig.Plan(rig.Say("too late").After(w.Gate("never")))+"\r")
 	person.at("waiting for the model", ctrlC)
 	person.await("cancelled")
@@ -88,12 +88,15 @@ func TestCtrlCEndsATurnOrALineAndNotTheChat(t *testing.T) {
 	person.at(chatPrompt, arrowUp+" again\r")
 	person.at(chatPrompt, ctrlD)
 	session := w.Query("SELECT id FROM sessions")
-	person.await("errand chat --resume " + session + ` --model 'ollama/it'\''s'`)
+	person.await("errand chat --resume " + session + ` -C '../it'\''s'`)
 	equal(t, "the exit code", person.exitCode(), 0)
 	equal(t, "turns", w.Query("SELECT iif(status = 'completed', input, status) FROM task_audit ORDER BY created_at"),
 		"cancelled\nReview: one\n\ttwo\nthree\nhello\nhello again")
 
-	sitDown(t, w, "chat", "--resume", session).await("echo: hello again")
+	person = sitDown(t, w, "chat", "--resume", session) // and there is no model but the session's
+	person.await("echo: hello again")
+	person.at(chatPrompt, "back\r")
+	person.await("echo: back")
 }
 
 func TestOnlyAYesToTheQuestionOnTheScreenSendsACall(t *testing.T) {
