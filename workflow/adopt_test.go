@@ -109,27 +109,73 @@ func TestCancelGivesACallTwoSeconds(t *testing.T) {
 			check(t, err)
 			w.want(task, "cancelled")
 			w.equal(w.states(task), want)
-			w.equal(time.Since(began) < cancelGrace+time.Second, true)
+			w.equal(time.Since(began) < cancelWait, true)
 		}
 	})
 }
 
-func TestCapacityAndExclusiveTurnsGoOldestFirst(t *testing.T) {
+func TestCapacityGoesOldestFirst(t *testing.T) {
 	inWorld(t, func(_ *testing.T, w *world) {
 		shared := NewScheduler(1)
 		here := w.start(func(o *Options) { o.Scheduler = shared })
-		there := w.start(func(o *Options) { o.Scheduler, o.Workspace = shared, "/other" })
+		there := here // in a pool, the order holds within a workspace
+		if !here.pooled {
+			there = w.start(func(o *Options) { o.Scheduler, o.Workspace = shared, "/other" })
+		}
 		a, b, c := here.spawn(thinking), there.spawn(thinking), here.spawn(thinking)
 		w.want(w.after(61*time.Second, a), "completed")
 		w.want(w.after(0, b), "waiting for the model")
 		w.want(w.after(0, c), "queued")
-		here.wait(c)
+	})
+}
 
+func TestExclusiveTurnsTakeTurnsAcrossProcesses(t *testing.T) {
+	inWorld(t, func(_ *testing.T, w *world) {
 		w.edit("worker", func(a *Agent) { a.Exclusive = true })
 		first, second := w.start(), w.start()
-		a, b, c = first.spawn(thinking), second.spawn(thinking), first.spawn(thinking)
+		a := w.after(time.Second, first.spawn(thinking))
+		b := w.after(time.Second, second.spawn(thinking))
+		second.tend(b.ID, time.Now()) // which must not make it ask without a pause
+		c := first.spawn(thinking)
 		w.want(w.after(61*time.Second, a), "completed")
 		w.want(w.after(0, b), "waiting for the model")
 		w.want(w.after(0, c), "queued behind any other exclusive turn")
+	})
+}
+
+func TestOldQuestionFromAnUnlikeProcessEndsNothing(t *testing.T) {
+	inWorld(t, func(t *testing.T, w *world) {
+		w.edit("worker", func(a *Agent) { a.Variables = []string{"DB"} })
+		first := w.start()
+		other := w.start(func(o *Options) { o.LookupEnv = environment(map[string]string{"DB": "production"}) })
+		task := w.after(time.Second, first.spawn(calls(call{spawnAgent, w.plan(thinking)})))
+		_, err := other.Task(context.Background(), task.ID)
+		check(t, err)
+		time.Sleep(30 * time.Second)
+		first.kill()
+		time.Sleep(10 * time.Second)
+		w.equal(w.states(w.start().wait(task)), "succeeded")
+	})
+}
+
+func TestVariableAddedInMidTurnIsPinnedToo(t *testing.T) {
+	inWorld(t, func(_ *testing.T, w *world) {
+		first := w.start()
+		task := w.after(time.Second/2, first.spawn(calls(call{write, dawdles}), thinking))
+		w.edit("worker", func(a *Agent) { a.Variables = []string{"DB"} })
+		w.after(time.Second, task)
+		first.kill()
+		other := w.start(func(o *Options) { o.LookupEnv = environment(map[string]string{"DB": "production"}) })
+		w.want(other.wait(task), "failed: run_interrupted", "DB has another value")
+	})
+}
+
+func TestDelegateWithoutItsKeyFailsAsAnyAgentWould(t *testing.T) {
+	inWorld(t, func(_ *testing.T, w *world) {
+		w.edit("leader", func(*Agent) {})
+		w.edit("worker", func(a *Agent) { a.Model.CredentialEnv = "KEY" })
+		p := w.start()
+		w.want(p.wait(p.submit(Request{Agent: "leader", Input: w.plan(calls(call{spawnAgent, w.plan()}))})), "completed")
+		w.contains(w.lastSeen(), "missing_environment_variable: KEY is not set")
 	})
 }

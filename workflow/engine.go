@@ -110,6 +110,11 @@ func newEngine(ctx context.Context, opts Options, j journal) (*Engine, error) {
 		scheduler: cmp.Or(opts.Scheduler, NewScheduler(DefaultCapacity)),
 		holdings:  holdings{jobs: map[string]*job{}, tended: map[string]time.Time{}}, wake: make(chan struct{}, 1),
 	}
+	if e.pooled {
+		e.scheduler.mu.Lock()
+		e.scheduler.pooled = append(e.scheduler.pooled, e.wake)
+		e.scheduler.mu.Unlock()
+	}
 	e.life, e.stop = context.WithCancelCause(context.Background())
 	var losePatience context.CancelFunc
 	e.patience, losePatience = context.WithCancel(context.Background())

@@ -35,6 +35,8 @@ type Scheduler struct {
 	mu    sync.Mutex // guards the rest, and each engine's holdings
 	queue []*job     // oldest first
 	slots int        // in use
+	// pooled wakes the engines whose queue is the journal's alone.
+	pooled []chan struct{}
 }
 
 // NewScheduler returns a scheduler that runs capacity turns at once.
@@ -141,10 +143,13 @@ func (e *Engine) launch(j *job, slot bool) {
 		default:
 			delete(e.jobs, j.task.ID)
 		}
-		if _, tended := e.tended[j.task.RootID]; tended || j.task.ParentID != "" || e.pooled {
-			signal(e.wake) // it may have made children, woken its parent, or made room
-		}
 		s.fill()
+		if _, tended := e.tended[j.task.RootID]; !requeue && (tended || j.task.ParentID != "") {
+			signal(e.wake) // it may have made children, or woken its parent
+		}
+		for i := 0; i < len(s.pooled) && !requeue; i++ {
+			signal(s.pooled[i]) // there is room for another of the pool's tasks
+		}
 	})
 }
 

@@ -14,7 +14,6 @@ import (
 
 	"pgregory.net/rapid"
 
-	"errand/internal/testkit/pgtest"
 	"errand/providers"
 	"errand/store"
 )
@@ -197,7 +196,7 @@ func TestCrashAtEveryBoundary(t *testing.T) {
 
 func TestRandomFaults(t *testing.T) {
 	t.Parallel()
-	dir, url, runs := t.TempDir(), pgtest.URL(t), 0
+	dir, url, runs := t.TempDir(), databaseURL(t), 0
 	rapid.Check(t, func(t *rapid.T) {
 		rapid.SyncTest(t, func(t *rapid.T) {
 			runs++

@@ -173,11 +173,33 @@ func TestRefusalsMakeNoTask(t *testing.T) {
 		w.wantRefusal(p, Request{SessionID: task.SessionID, Input: "x"}, AgentBusy)
 		elsewhere := w.start(func(o *Options) { o.Workspace = "/other" })
 		w.wantRefusal(elsewhere, Request{SessionID: task.SessionID, Input: "x"}, UnknownAgent)
+		w.equal(len(w.turns()), 1)
 
+		if p.pooled {
+			return // its queue is counted in the journal
+		}
 		p.scheduler.mu.Lock()
 		p.scheduler.capacity, p.entering = 1, MaxQueued
 		p.scheduler.mu.Unlock()
 		w.wantRefusal(p, Request{Agent: "worker", Input: "x"}, CapacityExceeded)
-		w.equal(len(w.turns()), 1)
+	})
+}
+
+func TestAfterAnOutageACallIsDecidedAgainAndNoTimeIsLost(t *testing.T) {
+	inWorld(t, func(_ *testing.T, w *world) {
+		set := func(full, revoked bool) {
+			w.mu.Lock()
+			defer w.mu.Unlock()
+			w.full, w.revoked[write] = full, revoked
+		}
+		w.edit("worker", func(a *Agent) { a.Timeout = 10 * time.Second })
+		p := w.start()
+		task := w.after(time.Second/2, p.spawn(reply{think: time.Second, calls: []call{{write, ""}}}))
+		set(true, false)
+		time.Sleep(time.Minute)
+		set(false, true)
+		w.want(p.wait(task), "completed")
+		w.equal(w.states(task), "not_sent")
+		w.equal(len(w.received), 0)
 	})
 }

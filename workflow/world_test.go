@@ -56,12 +56,14 @@ type world struct {
 	boundaries int
 	fuses      map[int]bool
 	commits    int
+	// full makes every write fail for now.
+	full bool
 }
 
 // inWorld runs a test in a bubble, on a journal of its own.
 func inWorld(t *testing.T, test func(t *testing.T, w *world)) {
 	t.Parallel()
-	url := pgtest.URL(t)
+	url := databaseURL(t)
 	synctest.Test(t, func(t *testing.T) {
 		journal := openJournal(t, t.TempDir(), url)
 		defer journal.Close()
@@ -69,6 +71,16 @@ func inWorld(t *testing.T, test func(t *testing.T, w *world)) {
 		defer w.close()
 		test(t, w)
 	})
+}
+
+// databaseURL migrates a PostgreSQL journal, if the tests are to use one. The
+// wait for goose's lock needs the real clock.
+func databaseURL(t *testing.T) string {
+	url := pgtest.URL(t)
+	if url != "" {
+		check(t, openJournal(t, t.TempDir(), url).Close())
+	}
+	return url
 }
 
 func openJournal(t failer, dir, url string) *store.Store {
@@ -192,6 +204,12 @@ func (mortalJournal) Listen(context.Context, func(store.Notice)) {}
 func (j mortalJournal) write(commit func() error) error {
 	if !j.p.survives() {
 		return errKilled
+	}
+	j.p.w.mu.Lock()
+	full := j.p.w.full
+	j.p.w.mu.Unlock()
+	if full {
+		return store.ErrUnavailable
 	}
 	err := commit()
 	j.p.w.mu.Lock()
