@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"errand/internal/workspace/frontmatter"
 )
@@ -30,13 +31,14 @@ var (
 		place:     topLevel,
 	}
 
-	listedName = regexp.MustCompile(`^[^*,\pC]{1,128}$`)
+	// The length is checked apart: a count here would take milliseconds to compile.
+	listedName = regexp.MustCompile(`^[^*,\pC]+$`)
 )
 
 // readEntry reads one of a list's entries. Its errors are its own.
 func (b *builder) readEntry(f file, entry frontmatter.Field, all []frontmatter.Field) ListedServer {
 	r := b.report(f, "server "+quote(entry.Key))
-	if !listedName.MatchString(entry.Key) || entry.Key != strings.TrimSpace(entry.Key) {
+	if !listedName.MatchString(entry.Key) || utf8.RuneCountInString(entry.Key) > 128 || entry.Key != strings.TrimSpace(entry.Key) {
 		r.errorf(entry.Line, "a name has 1 to 128 characters, with no * or , and no space around it: rename it")
 	}
 	origin := b.workspace.roots[f.root]
