@@ -103,7 +103,7 @@ func (a *app) rootCommand() *cobra.Command {
 	}
 	group("Set up", a.initCommand(), a.importCommand(), a.checkCommand(), a.mcpCommand())
 	group(runsAgents, a.runCommand(), a.chatCommand(), a.sendCommand(), a.waitCommand(), a.cancelCommand(), a.forkCommand())
-	group("Decide", a.approvalsCommand(), a.approveCommand(), a.denyCommand(), a.resolveCommand())
+	group("Decide", a.consoleCommand(), a.approvalsCommand(), a.approveCommand(), a.denyCommand(), a.resolveCommand())
 	group("Serve MCP", a.agentsCommand(), a.serveCommand(), a.filesystemCommand(), a.shellCommand())
 	group("Read and keep the journal", a.tasksCommand(), a.showCommand(), a.usageCommand(), a.sqlCommand(), a.exportCommand(), a.backupCommand(), a.pruneCommand(), a.dbCommand())
 	root.AddCommand(a.versionCommand())

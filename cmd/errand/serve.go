@@ -57,9 +57,9 @@ func (a *app) serveCommand() *cobra.Command {
 	return cmd
 }
 
-// furnishBackground gives a background host nothing to serve but hosted servers.
-func furnishBackground(*host.Host, *store.Store, *slog.Logger) (inUse func() bool) {
-	return func() bool { return false }
+// furnishBackground gives a background host the console, which keeps it from leaving.
+func furnishBackground(h *host.Host, journal *store.Store, log *slog.Logger) (inUse func() bool) {
+	return mountConsole(h, journal, log, true).InUse
 }
 
 func (a *app) servedWorkspaces(dirs []string) ([]service.Options, error) {
@@ -98,6 +98,7 @@ func serve(ctx context.Context, journal *store.Store, opts host.Options, workspa
 	}
 	defer recorder.Close()
 	recorder.Metrics = telemetry.NewMetrics(journal)
+	pages := mountConsole(h, journal, opts.Log, false)
 	// The copies outlast the turns, whose calls get some time to answer.
 	copies := hosting.Supervise(h, journal, version(), opts.Log)
 	defer copies.Close()
@@ -132,9 +133,12 @@ func serve(ctx context.Context, journal *store.Store, opts host.Options, workspa
 		workspace.Journal = journal
 		project := workspace.Project(svc.Files)
 		projects = append(projects, project)
-		if workspace.Adoption != workflow.AdoptNone { // --deny agents.run holds for triggers too
-			running.Go(func() { copies.RunTriggers(ctx, project, svc.Engine) })
+		if workspace.Adoption == workflow.AdoptNone { // --deny agents.run holds for triggers and the console too
+			pages.Serve(workspace.Name(), project, nil)
+			continue
 		}
+		pages.Serve(workspace.Name(), project, svc.Engine)
+		running.Go(func() { copies.RunTriggers(ctx, project, svc.Engine) })
 	}
 	running.Go(func() { hosting.WatchHealth(ctx, projects) })
 	fmt.Println(h.URL)
@@ -142,6 +146,7 @@ func serve(ctx context.Context, journal *store.Store, opts host.Options, workspa
 		note("%s", address)
 	}
 	note("the bearer token is in %s", filepath.Join(opts.DataDir, "token"))
+	note("`errand console` opens the web console")
 
 	mux := http.NewServeMux()
 	routes.Register(mux)

@@ -112,7 +112,7 @@ func submit(r *http.Request, p *project, req workflow.Request) (string, error) {
 }
 
 func notServed(p *project) error {
-	return problemf(http.StatusConflict, "The host does not run the agents of %s. Name that folder to `errand serve`.", p.Dir)
+	return problemf(http.StatusConflict, "The host does not run the agents of %s. Name its folder to `errand serve`.", p.Workspace)
 }
 
 type startPage struct {
@@ -139,7 +139,7 @@ func (c *Console) startForm(r *http.Request) (page, error) {
 	others, err := c.listedProjects(r.Context())
 	others = slices.DeleteFunc(others, func(other *project) bool { return other == p || !other.Served() })
 	data := startPage{Project: p, Others: others, Agents: selecting(r.FormValue("agent"), agents...), Form: rand.Text()}
-	return page{Title: "Start an agent", Section: activityOf(p.Dir), template: "start", data: data}, err
+	return page{Title: "Start an agent", Section: activityOf(p.Workspace), template: "start", data: data}, err
 }
 
 // agentsOf adds the built-in main agent to those of the files, if it can run.

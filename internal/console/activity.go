@@ -24,12 +24,11 @@ type activityPage struct {
 	Filters              filters
 	Workspaces, Statuses []option
 	Agents               []string
-	// Project is the one that is filtered for, and Start the one whose agents the
-	// page offers to start. Either may be nil.
-	Project, Start *project
-	Needs          needs
-	Tasks          []taskRow
-	Pager          pager
+	// Start is the project whose agents the page offers to start, or nil.
+	Start *project
+	Needs needs
+	Tasks []taskRow
+	Pager pager
 }
 
 type taskRow struct {
@@ -87,10 +86,7 @@ func (c *Console) activity(r *http.Request) (page, error) {
 		return page{}, err
 	}
 	if filter.Workspace != "" {
-		projects = slices.DeleteFunc(projects, func(p *project) bool { return p.Dir != filter.Workspace })
-		if len(projects) > 0 {
-			data.Project = projects[0]
-		}
+		projects = slices.DeleteFunc(projects, func(p *project) bool { return p.Workspace != filter.Workspace })
 	}
 	if i := slices.IndexFunc(projects, (*project).Served); i >= 0 {
 		data.Start = projects[i]

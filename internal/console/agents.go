@@ -23,11 +23,8 @@ type review struct {
 	Changes []change
 }
 
-// Masked reports whether a part of the entry is not shown.
-func (r review) Masked() bool { return strings.Contains(r.Entry(), "[secret]") }
-
-// Alike reports whether the entry changed only where it is not shown.
-func (r review) Alike() bool { return r.Previous.Entry == r.Entry() }
+// Masked reports whether the journal's copy of the earlier entry lacks a secret.
+func (r review) Masked() bool { return strings.Contains(r.Previous.Entry, "[secret]") }
 
 type agentCard struct {
 	*workspace.Agent
@@ -62,7 +59,7 @@ func (c *Console) agents(r *http.Request) (page, error) {
 			return page{}, err
 		}
 		if entry.Pending() {
-			data.Reviews = append(data.Reviews, review{entry, diff(entry.Previous.Entry, entry.Entry())})
+			data.Reviews = append(data.Reviews, review{entry, diff(entry.Previous.Entry, entry.FullEntry())})
 		}
 	}
 	return page{Title: "Agent Configuration", Section: p.Path() + "/agents", template: "agents", data: data}, nil

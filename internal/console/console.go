@@ -56,8 +56,8 @@ type Console struct {
 	exporting     sync.Mutex
 
 	mu       sync.Mutex
-	projects map[string]*project // by folder
-	// pinned are the folders that are listed whether or not the journal knows them.
+	projects map[string]*project // by workspace, or "" for the user's own
+	// pinned are the workspaces that are listed whether or not the journal knows them.
 	pinned []string
 }
 

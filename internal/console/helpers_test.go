@@ -77,7 +77,7 @@ func (s *site) serve() {
 	svc, err := service.Start(s.t.Context(), s.journal, opts)
 	s.must(err)
 	s.t.Cleanup(svc.Close)
-	s.Console.Serve(opts.Project(svc.Files), svc.Engine)
+	s.Console.Serve(opts.Name(), opts.Project(svc.Files), svc.Engine)
 }
 
 // link asks for a link as `errand console` does.

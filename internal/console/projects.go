@@ -7,7 +7,9 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
+	"strings"
 
 	"errand/internal/hosting"
 	"errand/internal/service"
@@ -25,15 +27,17 @@ const (
 // project is a workspace's files, or the user's own.
 type project struct {
 	*hosting.Project
-	key string
+	// Workspace is its name in the journal, which is its folder unless it was given an id.
+	Workspace string
+	key       string
 	// engine is nil unless the host runs the workspace's agents.
 	engine *workflow.Engine
 }
 
-func projectKey(dir string) string { return fmt.Sprintf("%.6x", sha256.Sum256([]byte(dir))) }
+func projectKey(name string) string { return fmt.Sprintf("%.6x", sha256.Sum256([]byte(name))) }
 
 // Name is what people call the project.
-func (p *project) Name() string { return filepath.Base(p.Dir) }
+func (p *project) Name() string { return filepath.Base(p.Workspace) }
 
 // Path is the start of the addresses of the project's pages.
 func (p *project) Path() string { return "/projects/" + p.key }
@@ -51,13 +55,13 @@ func (p *project) scope() workspace.Scope {
 	return workspace.ScopeProject
 }
 
-// Serve lists one of the host's workspaces. Its agents can be started and sent
-// input unless engine is nil.
-func (c *Console) Serve(files *hosting.Project, engine *workflow.Engine) {
-	c.pin(files.Dir)
+// Serve lists one of the host's workspaces, under its name in the journal. Its
+// agents can be started and sent input unless engine is nil.
+func (c *Console) Serve(name string, files *hosting.Project, engine *workflow.Engine) {
+	c.pin(name)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.projects[files.Dir] = &project{Project: files, key: projectKey(files.Dir), engine: engine}
+	c.projects[name] = &project{Project: files, Workspace: name, key: projectKey(name), engine: engine}
 }
 
 func (c *Console) pin(dir string) {
@@ -85,9 +89,9 @@ func (c *Console) project(dir string) *project { return c.cachedProject(dir, dir
 func (c *Console) personal() *project {
 	home, err := os.UserHomeDir()
 	if err != nil {
-		home = filepath.Dir(c.journal.Path()) // any folder without a list
+		home = c.journal.Dir() // any folder without a list
 	}
-	return c.cachedProject(personalKey, home, personalKey)
+	return c.cachedProject("", home, personalKey)
 }
 
 func (c *Console) cachedProject(name, dir, key string) *project {
@@ -96,7 +100,7 @@ func (c *Console) cachedProject(name, dir, key string) *project {
 	if c.projects[name] == nil {
 		opts := c.serviceOptions(dir)
 		files, _ := opts.Files() // only --config and --model can be at fault
-		p := &project{Project: opts.Project(files), key: key}
+		p := &project{Project: opts.Project(files), Workspace: name, key: key}
 		p.LookupEnv = c.lookupEnv
 		c.projects[name] = p
 	}
@@ -109,8 +113,12 @@ func (c *Console) serviceOptions(dir string) service.Options {
 
 func (c *Console) lookupEnv(name string) (string, bool) {
 	if lent := c.lentEnv.Load(); lent != nil {
-		value, ok := (*lent)[name]
-		return value, ok
+		for known, value := range *lent {
+			if known == name || runtime.GOOS == "windows" && strings.EqualFold(known, name) {
+				return value, true
+			}
+		}
+		return "", false
 	}
 	return os.LookupEnv(name)
 }
@@ -127,7 +135,7 @@ func (c *Console) projectOf(r *http.Request) (*project, error) {
 		return nil, err
 	}
 	for _, dir := range dirs {
-		if projectKey(dir) == key && isFolder(dir) {
+		if projectKey(dir) == key && c.hasFiles(dir) {
 			return c.project(dir), nil
 		}
 	}
@@ -142,15 +150,21 @@ func (c *Console) listedProjects(ctx context.Context) ([]*project, error) {
 		if len(projects) == maxProjects {
 			break
 		}
-		if isFolder(dir) {
+		if c.hasFiles(dir) {
 			projects = append(projects, c.project(dir))
 		}
 	}
 	return projects, err
 }
 
-// isFolder is false for a workspace that is gone, or whose name is not a path.
-func isFolder(workspace string) bool {
-	info, err := os.Stat(workspace)
-	return filepath.IsAbs(workspace) && err == nil && info.IsDir()
+// hasFiles is false for a workspace whose folder is gone, or is known only by an id.
+func (c *Console) hasFiles(name string) bool {
+	dir := name
+	c.mu.Lock()
+	if p := c.projects[name]; p != nil {
+		dir = p.Dir
+	}
+	c.mu.Unlock()
+	info, err := os.Stat(dir)
+	return filepath.IsAbs(dir) && err == nil && info.IsDir()
 }

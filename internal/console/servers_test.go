@@ -63,6 +63,9 @@ func TestAnApprovalCoversTheEntryThatWasShown(t *testing.T) {
 	list("--unsafe", "--quiet")
 	s.get("/").shows("Needs approval Server tools")
 	s.get(project+"/agents").shows("Changed tools", `"args": [ - "--safe", + "--unsafe", "--quiet" ]`)
+
+	list("--token", "$(./hidden.sh)") // which the journal's copy masks
+	s.get(project + "/agents").shows(`+ "$(./hidden.sh)"`)
 }
 
 func TestCheckNowRaisesAndClearsTheAlarm(t *testing.T) {

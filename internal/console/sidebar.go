@@ -67,7 +67,7 @@ func (c *Console) sidebar(ctx context.Context, section string) sidebar {
 		rows, _ := p.serverRows(ctx)
 		unapproved := countOf(rows, func(row serverRow) bool { return row.State == hosting.AwaitingApproval })
 		broken := countOf(p.Files.Load().Problems, func(p workspace.Problem) bool { return p.Severity == workspace.SeverityError })
-		entry := projectLinks{project: p, Home: to("project", p.Name(), activityOf(p.Dir)), Links: []link{
+		entry := projectLinks{project: p, Home: to("project", p.Name(), activityOf(p.Workspace)), Links: []link{
 			to("agents", "Agent Configuration", p.Path()+"/agents").marked(unapproved+broken, asking, "%d to approve or fix"),
 		}}
 		if len(rows) > 0 {
@@ -75,7 +75,7 @@ func (c *Console) sidebar(ctx context.Context, section string) sidebar {
 		}
 		bar.Projects = append(bar.Projects, entry)
 	}
-	slices.SortFunc(bar.Projects, func(a, b projectLinks) int { return byFolderName(a.Dir, b.Dir) })
+	slices.SortFunc(bar.Projects, func(a, b projectLinks) int { return byFolderName(a.Workspace, b.Workspace) })
 	return bar
 }
 

@@ -62,7 +62,7 @@ func (c *Console) totals(usage []store.DailyUsage, key func(store.DailyUsage) st
 	byKey := map[string]service.Total{}
 	for dir, part := range byWorkspace {
 		files := c.personal().Files
-		if isFolder(dir) {
+		if c.hasFiles(dir) {
 			files = c.project(dir).Files
 		}
 		for _, total := range service.Totals(part, key, files.Load().Prices) {

@@ -43,9 +43,26 @@ type Host struct {
 	listener net.Listener
 	guard    guard
 	// hosted is plain loopback, wherever and however listener listens.
-	hosted net.Listener
-	log    *slog.Logger
+	hosted  net.Listener
+	console Console
+	log     *slog.Logger
 }
+
+// LinkPath is where a holder of HostedKey asks for a link to the console.
+const LinkPath = "/console/link"
+
+// Console serves the pages for people, and checks their requests' credentials itself.
+type Console interface {
+	http.Handler
+	// ServeLink gets only the requests for [LinkPath] that have HostedKey.
+	ServeLink(http.ResponseWriter, *http.Request)
+}
+
+// Mount must be called before the host serves anything.
+func (h *Host) Mount(console Console) { h.console = console }
+
+// Token is the bearer token.
+func (h *Host) Token() string { return h.guard.token }
 
 // Listen makes this process the host of the data folder, which must exist. It
 // waits for a background host to give way. A background host instead returns
@@ -87,12 +104,18 @@ func Listen(ctx context.Context, opts Options) (_ *Host, err error) {
 	return h, h.locks.publish(ctx, h.Record)
 }
 
-// Serve answers /healthz, and passes requests that have the token on to routes,
-// until ctx ends. That cancels the open requests too.
+// Serve answers until ctx ends, which cancels the open requests too. /healthz is
+// open to all. Requests for MCP and /metrics go to routes if they have the token,
+// and any other goes to the console.
 func (h *Host) Serve(ctx context.Context, routes http.Handler) error {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	mux.Handle("/", requireToken(h.guard.token, "the contents of the file token in errand's data folder", routes))
+	for _, pattern := range []string{"/mcp", "/w/", "/metrics"} {
+		mux.Handle(pattern, requireToken(h.guard.token, "the contents of the file token in errand's data folder", routes))
+	}
+	if h.console != nil {
+		mux.Handle("/", h.console)
+	}
 	return h.serve(ctx, h.listener, h.guard.refuseForeign(mux))
 }
 
@@ -102,7 +125,11 @@ func (h *Host) Serve(ctx context.Context, routes http.Handler) error {
 func (h *Host) ServeHosted(ctx context.Context, servers, control http.Handler) error {
 	mux := http.NewServeMux()
 	mux.Handle("/servers/", servers)
-	mux.Handle("/", requireToken(h.HostedKey, "the hosted_key in the data folder's host.json", control))
+	const where = "the hosted_key in the data folder's host.json"
+	mux.Handle("/", requireToken(h.HostedKey, where, control))
+	if h.console != nil {
+		mux.Handle("POST "+LinkPath, requireToken(h.HostedKey, where, http.HandlerFunc(h.console.ServeLink)))
+	}
 	var loopbackOnly guard
 	return h.serve(ctx, h.hosted, loopbackOnly.refuseForeign(mux))
 }

@@ -1,0 +1,88 @@
+package console_test
+
+import (
+	"net/http"
+	"net/http/cookiejar"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"errand/internal/host"
+	"errand/internal/testkit/rig"
+)
+
+// stopBackgroundHost ends the host that the test's commands start, when the test does.
+func stopBackgroundHost(t *testing.T, w *rig.Workspace) {
+	t.Cleanup(func() {
+		if record, running := host.Find(w.DataDir); running {
+			rig.Kill(record.PID)
+			rig.Until(t, "the host to end", func() bool { return !rig.Alive(record.PID) })
+		}
+	})
+}
+
+func TestTheCommandStartsAHostWhoseCookieOpensOnlyTheConsole(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	stopBackgroundHost(t, w)
+	// An empty PATH has no program that opens a browser.
+	link := strings.TrimSpace(w.With("PATH="+t.TempDir(), "DISPLAY=:0").Output("console"))
+	address, _, _ := strings.Cut(link, "/signin")
+
+	jar, _ := cookiejar.New(nil)
+	browser := &http.Client{Jar: jar, Transport: &http.Transport{DisableKeepAlives: true}}
+	visit := func(address string, want int) {
+		t.Helper()
+		resp, err := browser.Get(address)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _ = resp.Body.Close(); resp.StatusCode != want {
+			t.Errorf("%s: %s, want %d", address, resp.Status, want)
+		}
+	}
+	visit(address, http.StatusUnauthorized)
+	visit(link, http.StatusOK)
+	visit(address, http.StatusOK)
+
+	address = w.Serve().URL // which takes over
+	visit(address, http.StatusOK)
+	for _, path := range []string{"/mcp", "/w/project/mcp", "/metrics"} {
+		visit(address+path, http.StatusUnauthorized)
+	}
+	record, _ := host.Find(w.DataDir)
+	visit(record.HostedURL+host.LinkPath, http.StatusUnauthorized)
+}
+
+func TestTheCommandHandsTheLinkToTheOpenerUnlessToldNotTo(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("the stand-in for the opener is a shell script")
+	}
+	t.Parallel()
+	w := rig.New(t)
+	w.Serve()
+	programs, opened := t.TempDir(), w.Scratch("opened")
+	for _, name := range []string{"xdg-open", "open"} {
+		if err := os.WriteFile(filepath.Join(programs, name), []byte("#!/bin/sh\necho \"$1\" >> \"$OPENED\"\n"), 0o700); err != nil {
+			t.Fatal(err)
+		}
+	}
+	w = w.With("PATH="+programs, "DISPLAY=:0", "OPENED="+opened)
+	w.Output("console", "--no-open")
+	link := w.Output("console")
+	rig.Until(t, "the opener to get only the second link", func() bool {
+		text, _ := os.ReadFile(opened)
+		return string(text) == link
+	})
+}
+
+func TestTheCommandRefusesInsideAChild(t *testing.T) {
+	t.Parallel()
+	w := rig.New(t)
+	got := w.With("ERRAND_CHILD=1").Run("console", "--no-open")
+	if _, running := host.Find(w.DataDir); got.Code != 1 || got.Stdout != "" || !strings.Contains(got.Stderr, "a person") || running {
+		t.Errorf("got %+v, and a host: %t", got, running)
+	}
+}
