@@ -75,7 +75,7 @@ func (f DispatchFilter) search() search {
 		s.filter(lookupReach, `d.state = ?`, f.State)
 	case f.State.Final():
 		s.source, s.join, s.key = `tool_dispatches d INDEXED BY tool_dispatches_unsuccessful`, `CROSS JOIN tool_calls c`, `d.finished_at`
-		s.indexed.add(`d.state IN ('failed', 'not_sent', 'ambiguous') AND d.state = ?`, f.State)
+		s.indexed.add(`(d.state = 'failed' OR d.state = 'not_sent' OR d.state = 'ambiguous') AND d.state = ?`, f.State)
 		callReach = lookupReach
 		onPeriod = func(condition string, args ...any) { s.filter(lookupReach, condition, args...) }
 	default: // only an unsettled task has such a dispatch

@@ -28,6 +28,14 @@ type querier interface {
 // QueryContext runs a query on any connection, preparing it only once.
 func (r *readers) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
 	query, args = r.db.adapt(query, args)
+	stmt, err := r.prepare(ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	return stmt.QueryContext(ctx, args...)
+}
+
+func (r *readers) prepare(ctx context.Context, query string) (*sql.Stmt, error) {
 	cached, ok := r.statements.Load(query)
 	if !ok {
 		stmt, err := r.pool.PrepareContext(ctx, query)
@@ -38,7 +46,7 @@ func (r *readers) QueryContext(ctx context.Context, query string, args ...any) (
 			_ = stmt.Close()
 		}
 	}
-	return cached.(*sql.Stmt).QueryContext(ctx, args...)
+	return cached.(*sql.Stmt), nil
 }
 
 // snapshot runs several queries against one state of the journal.
@@ -47,8 +55,33 @@ func (s *Store) snapshot(ctx context.Context, read func(q querier) error) error 
 	if err != nil {
 		return s.explain(err)
 	}
-	defer func() { _ = tx.Rollback() }()
-	return s.explain(read(adapted{s.db, tx}))
+	view := &snapshot{readers: s.readers, tx: tx}
+	defer view.close(ctx)
+	return s.explain(read(view))
+}
+
+// snapshot is a read transaction that uses the pool's statements. It prepares
+// new ones only once it has ended, since that needs another of the pool's connections.
+type snapshot struct {
+	readers    *readers
+	tx         *sql.Tx
+	unprepared []string
+}
+
+func (s *snapshot) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
+	query, args = s.readers.db.adapt(query, args)
+	if cached, ok := s.readers.statements.Load(query); ok {
+		return s.tx.StmtContext(ctx, cached.(*sql.Stmt)).QueryContext(ctx, args...)
+	}
+	s.unprepared = append(s.unprepared, query)
+	return s.tx.QueryContext(ctx, query, args...)
+}
+
+func (s *snapshot) close(ctx context.Context) {
+	_ = s.tx.Rollback()
+	for _, query := range s.unprepared {
+		_, _ = s.readers.prepare(ctx, query) // or else next time
+	}
 }
 
 // adapted runs the store's SQL on a connection or a transaction.

@@ -66,6 +66,8 @@ func (f sqliteFile) pool(params ...string) *sql.DB {
 }
 
 func (f sqliteFile) open(ctx context.Context) (int64, error) {
+	// As durable as fsync, and what SQLite's own builds use. Some systems lack it.
+	_, _ = sqlite.Fdatasync(true)
 	// Neither goose nor the switch to WAL copes with a second process.
 	unlock, err := f.lockFolder(ctx)
 	if err != nil {

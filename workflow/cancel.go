@@ -23,7 +23,7 @@ func (e *Engine) Cancel(ctx context.Context, id, by string) (store.Task, error) 
 	}
 	// Each owner gets its own five seconds, or two cancellers would fence each other for ever.
 	seen := map[tenure]time.Time{}
-	return e.follow(ctx, id, func() (store.Task, bool, error) {
+	return e.follow(ctx, topic{id, true}, func() (store.Task, bool, error) {
 		tree, err := e.journal.Subtree(ctx, id)
 		if len(tree) == 0 {
 			return task, false, cmp.Or(err, error(store.ErrNotFound))

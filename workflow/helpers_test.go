@@ -35,7 +35,7 @@ func (p *process) wait(task store.Task) store.Task {
 	p.w.t.Helper()
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Minute)
 	defer cancel()
-	task, err := p.Watch(ctx, task.ID, func(store.Task) bool { return true })
+	task, err := p.Wait(ctx, task.ID)
 	check(p.w.t, err)
 	return task
 }

@@ -3,6 +3,7 @@ package workflow
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -93,6 +94,10 @@ func (l *ledger) prepare(activity string) error {
 // they are still planned and must not be sent.
 func (l *ledger) dispatch(activity string, calls []*store.Call) (bool, error) {
 	p := l.staged
+	// A call that is planned and dispatched in one commit is written once.
+	p.Dispatches = slices.DeleteFunc(slices.Clone(p.Dispatches), func(d store.Dispatch) bool {
+		return d.State == store.Planned && slices.ContainsFunc(calls, func(call *store.Call) bool { return call.Last() == d })
+	})
 	first := len(p.Dispatches)
 	for _, call := range calls {
 		attempt := call.Last()
@@ -199,11 +204,16 @@ func (l *ledger) observe(activity string) {
 func (l *ledger) write(p store.Progress) error {
 	p.Activity, p.RunningTime = l.activity, l.elapsed()
 	err := l.engine.journal.Commit(l.claim, p, time.Now())
-	if err == nil {
-		l.written = l.activity
-		l.engine.watchers.notify(l.claim.ID, l.claim.RootID)
+	if err != nil {
+		return err
 	}
-	return err
+	l.written = l.activity
+	if p.Settlement != nil {
+		l.engine.watchers.notify(l.claim.ID, l.claim.RootID)
+	} else {
+		l.engine.watchers.notifyProgress(l.claim.ID, l.claim.RootID)
+	}
+	return nil
 }
 
 // close drops an announcement that is still to come.

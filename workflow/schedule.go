@@ -17,6 +17,8 @@ type job struct {
 	task   store.Task
 	// definition is the one that the journal has for the task, if that is known.
 	definition store.Definition
+	// rows is set for a new session's first turn, which then need not be read back.
+	rows []store.Turn
 	// unfit means that another process may do better by the task than this one.
 	unfit bool
 	// halt and foreign are the verdict on an adopted task; see [turn].
@@ -159,7 +161,7 @@ func (e *Engine) run(ctx context.Context, j *job, slot bool) error {
 		if err != nil {
 			return err
 		}
-		e.watchers.notify(j.task.ID)
+		e.watchers.notifyProgress(j.task.ID)
 	}
 	err := e.protect(func() error { return e.drive(ctx, j) })
 	if bug, ok := errors.AsType[panicked](err); ok {

@@ -95,7 +95,11 @@ func (e *Engine) accept(ctx context.Context, req Request) (store.Task, error) {
 		}
 		sub.Task.Owner, sub.Task.Running = e.owner.ID, slot
 		task, err = e.journal.Accept(sub)
-		return &job{task: task, definition: sub.Definition}, err
+		j := &job{task: task, definition: sub.Definition}
+		if slot && sub.NewSession {
+			j.rows = []store.Turn{{Task: task, Messages: []store.Message{{Role: store.User, Text: sub.Input}}}}
+		}
+		return j, err
 	})
 	switch {
 	case errors.Is(err, store.ErrSessionMoved):

@@ -41,13 +41,15 @@ type turn struct {
 // drive runs a task until it has settled, parked or been released. ctx ends
 // when the task is cancelled or the engine stops.
 func (e *Engine) drive(ctx context.Context, j *job) error {
-	var turns []store.Turn
-	err := e.persist(func(ctx context.Context) (err error) {
-		turns, err = e.journal.Conversation(ctx, j.task.SessionID)
-		return err
-	})
-	if err != nil {
-		return err
+	turns := j.rows
+	if j.rows = nil; turns == nil {
+		err := e.persist(func(ctx context.Context) (err error) {
+			turns, err = e.journal.Conversation(ctx, j.task.SessionID)
+			return err
+		})
+		if err != nil {
+			return err
+		}
 	}
 	at := slices.IndexFunc(turns, func(turn store.Turn) bool { return turn.Task.ID == j.task.ID })
 	if at < 0 || turns[at].Task.Owner != j.task.Owner || turns[at].Task.Epoch != j.task.Epoch {

@@ -16,7 +16,7 @@ import (
 // task that has lost its owner.
 func (e *Engine) Watch(ctx context.Context, id string, changed func(store.Task) (more bool)) (store.Task, error) {
 	var last []string
-	return e.follow(ctx, id, func() (store.Task, bool, error) {
+	return e.follow(ctx, topic{id, true}, func() (store.Task, bool, error) {
 		task, err := e.Task(ctx, id)
 		state := []string{StatusMessage(task)}
 		for _, call := range task.Awaiting {
@@ -30,10 +30,18 @@ func (e *Engine) Watch(ctx context.Context, id string, changed func(store.Task) 
 	})
 }
 
-// follow calls look until the task has settled or it wants no more: after each
-// of this process's commits to the task's tree, and at intervals for those of others.
-func (e *Engine) follow(ctx context.Context, id string, look func() (_ store.Task, more bool, _ error)) (store.Task, error) {
-	committed, unsubscribe := e.watchers.subscribe(id)
+// Wait is [Engine.Watch] for a caller that wants only the end.
+func (e *Engine) Wait(ctx context.Context, id string) (store.Task, error) {
+	return e.follow(ctx, topic{id, false}, func() (store.Task, bool, error) {
+		task, err := e.Task(ctx, id)
+		return task, true, err
+	})
+}
+
+// follow calls look until the task has settled or it wants no more: after this
+// process's commits to the task's tree, and at intervals for those of others.
+func (e *Engine) follow(ctx context.Context, about topic, look func() (_ store.Task, more bool, _ error)) (store.Task, error) {
+	committed, unsubscribe := e.watchers.subscribe(about)
 	defer unsubscribe()
 	ticker := time.NewTicker(e.pollInterval() / 2)
 	defer ticker.Stop()
@@ -54,35 +62,48 @@ func (e *Engine) follow(ctx context.Context, id string, look func() (_ store.Tas
 	}
 }
 
-// watchers wakes the goroutines that follow a task. Its zero value is ready.
-type watchers struct {
-	mu     sync.Mutex
-	byTask map[string][]chan struct{}
+// topic is a task's settlement, or all of its progress.
+type topic struct {
+	taskID   string
+	progress bool
 }
 
-func (w *watchers) subscribe(id string) (wake <-chan struct{}, unsubscribe func()) {
+// watchers wakes the goroutines that follow a task. Its zero value is ready.
+type watchers struct {
+	mu      sync.Mutex
+	byTopic map[topic][]chan struct{}
+}
+
+func (w *watchers) subscribe(about topic) (wake <-chan struct{}, unsubscribe func()) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.byTask == nil {
-		w.byTask = map[string][]chan struct{}{}
+	if w.byTopic == nil {
+		w.byTopic = map[topic][]chan struct{}{}
 	}
 	mine := make(chan struct{}, 1)
-	w.byTask[id] = append(w.byTask[id], mine)
+	w.byTopic[about] = append(w.byTopic[about], mine)
 	return mine, func() {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		w.byTask[id] = slices.DeleteFunc(w.byTask[id], func(c chan struct{}) bool { return c == mine })
-		if len(w.byTask[id]) == 0 {
-			delete(w.byTask, id)
+		w.byTopic[about] = slices.DeleteFunc(w.byTopic[about], func(c chan struct{}) bool { return c == mine })
+		if len(w.byTopic[about]) == 0 {
+			delete(w.byTopic, about)
 		}
 	}
 }
 
 func (w *watchers) notify(ids ...string) {
+	w.wake(ids, false)
+	w.wake(ids, true)
+}
+
+func (w *watchers) notifyProgress(ids ...string) { w.wake(ids, true) }
+
+func (w *watchers) wake(ids []string, progress bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, id := range ids {
-		for _, wake := range w.byTask[id] {
+		for _, wake := range w.byTopic[topic{id, progress}] {
 			signal(wake)
 		}
 	}

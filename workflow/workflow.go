@@ -15,6 +15,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -114,8 +115,11 @@ func refuse(reason Reason, format string, args ...any) error {
 	return &Refusal{Reason: reason, Message: fmt.Sprintf(format, args...)}
 }
 
-// newID returns an id with 128 random bits.
-func newID(prefix string) string { return prefix + "_" + strings.ToLower(rand.Text()) }
+// newID returns an id with 128 random bits. It starts with the time, so that
+// new rows share the pages of the journal's indexes.
+func newID(prefix string) string {
+	return prefix + "_" + strconv.FormatInt(time.Now().UnixMilli(), 36) + strings.ToLower(rand.Text())
+}
 
 // digest identifies a list of texts.
 func digest(parts ...string) string {
