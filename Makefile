@@ -13,11 +13,13 @@ LINT_VERSION := v2.15.0
 LINT         := .cache/golangci-lint-$(LINT_VERSION)/golangci-lint
 PEERS        := internal/interop/testdata
 VENV         := .cache/interop-python
+WITH_PG      := internal/testkit/pgtest/with.sh
+HAVE_PG       = $(shell command -v initdb)$(wildcard /usr/lib/postgresql/*/bin/initdb)
 
-.PHONY: help build install demo test lint interop chaos fuzz bench test-live dist
+.PHONY: help build install demo test test-postgres lint interop chaos fuzz bench test-live dist
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-10s %s\n", $$1, $$2 }' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' Makefile
 
 build: ## Build bin/errand
 	CGO_ENABLED=0 go build $(RELEASE) -o bin/errand$(EXE) ./cmd/errand
@@ -39,11 +41,14 @@ lint: $(LINT) ## Run golangci-lint and go vet, and compile for every platform
 		GOOS=$${platform%/*} GOARCH=$${platform#*/} CGO_ENABLED=0 go build -trimpath ./...; \
 	done
 
-interop: $(PEERS)/node_modules/.installed $(VENV)/.installed ## Test against other MCP clients and servers (needs npm, Python and git)
-	go test -tags interop -count=1 -timeout 30m $(TESTFLAGS) ./internal/interop/...
+interop: $(PEERS)/node_modules/.installed $(VENV)/.installed ## Test against other MCP clients and servers and in a browser (needs npm, Python, git and Chromium)
+	go test -tags interop -count=1 -timeout 30m $(TESTFLAGS) -p 1 ./internal/interop/... ./internal/hosting ./internal/console
 
-chaos: ## Kill the server KILLS times and check the journal
-	go test ./internal/chaos -count=1 -v -timeout 60m -kills=$(KILLS)
+test-postgres: ## Run the journal's tests, the simulation and a short chaos run on a throwaway PostgreSQL
+	$(WITH_PG) sh -c 'go test -count=1 -p 1 ./store ./workflow ./internal/chaos && go test -count=1 -run Postgres ./internal/e2e'
+
+chaos: ## Kill the server KILLS times and check the journal, on SQLite and on PostgreSQL if that is installed
+	$(if $(HAVE_PG),$(WITH_PG)) go test ./internal/chaos -count=1 -v -timeout 60m -kills=$(KILLS)
 
 fuzz: ## Run each fuzz target for FUZZTIME
 	@set -e; for file in $$(grep -rl --include='*_test.go' --exclude-dir=node_modules '^func Fuzz' */); do \

@@ -32,11 +32,9 @@ func (s *standIn) reply(ctx context.Context, req modeltest.Request) modeltest.Re
 	}
 	switch asked := req.Messages[len(req.Messages)-1].Text; {
 	case asked == firstTask:
-		return call("files__list_directory", `{"path":"."}`)
+		return call("files__read_text_file", `{"path":"parcel.txt"}`)
 	case asked == secondTask:
 		return call("files__write_file", fmt.Sprintf(`{"path":"label.txt","content":%q}`, code))
-	case lastTool == "files__list_directory":
-		return call("files__read_text_file", `{"path":"parcel.txt"}`)
 	case lastTool == "files__read_text_file":
 		if !s.released.Load() {
 			<-ctx.Done()

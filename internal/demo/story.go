@@ -12,8 +12,9 @@ import (
 )
 
 const (
-	firstTask  = "Read parcel.txt and tell me the tracking code."
-	secondTask = "Now write that code to label.txt."
+	// The tasks are worded so that a model of under 2B parameters can do them.
+	firstTask  = `Read the text file at the relative path "parcel.txt".`
+	secondTask = `Write a file at the relative path "label.txt" with the tracking code as its content.`
 	auditQuery = "SELECT tool, arguments, state, attempt FROM tool_audit ORDER BY dispatched_at"
 
 	parcelWasRead = "EXISTS (SELECT 1 FROM tool_audit WHERE tool = 'read_text_file' AND state = 'succeeded')"
