@@ -166,7 +166,7 @@ func origin(model Model) string {
 // quote makes a provider's words one bounded, printable line without the key.
 func quote(words, key string) string {
 	if key != "" {
-		words = strings.ReplaceAll(words, key, "[redacted]")
+		words = strings.ReplaceAll(words, key, "[secret]")
 	}
 	isGap := func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) }
 	words = strings.Join(strings.FieldsFunc(words, isGap), " ")

@@ -45,7 +45,7 @@ func TestClassifiesResponses(t *testing.T) {
 		{413, ``, ContextLimit, "413"},
 
 		{400, `{"error":{"message":"Filtered","code":"content_filter"}}`, BadReply, "reword"},
-		{401, `{"error":{"message":"Wrong key ` + testKey + `"}}`, Invalid, "Wrong key [redacted]; check the key in MODEL_KEY"},
+		{401, `{"error":{"message":"Wrong key ` + testKey + `"}}`, Invalid, "Wrong key [secret]; check the key in MODEL_KEY"},
 		{403, `Forbidden`, Invalid, "MODEL_KEY"},
 		{404, `no such page`, Invalid, "check base_url"},
 		{400, `{"error":"small does not support tools"}`, Invalid, "can call tools"},
