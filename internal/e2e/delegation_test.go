@@ -60,7 +60,7 @@ func TestATreeNeedsOneSlotAndOutlivesAKill(t *testing.T) {
 		"└─ talker  ID  completed  tokens 0 in, 0 out\n")
 }
 
-var anyID = regexp.MustCompile(`\b(agent|task|dispatch)_[a-z2-7]{26}\b`)
+var anyID = regexp.MustCompile(`\b(agent|task|dispatch)_[a-z0-9]{34}\b`)
 
 func withoutIDs(text string) string { return anyID.ReplaceAllString(text, "ID") }
 
