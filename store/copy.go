@@ -39,8 +39,11 @@ func (s *Store) CopyTo(ctx context.Context, target *Store, rename map[string]str
 
 	err = s.snapshot(ctx, func(source querier) error {
 		unsettled, err := list(ctx, source, column[string], `SELECT id FROM tasks WHERE finished_at IS NULL LIMIT 5`)
-		if err != nil || len(unsettled) > 0 {
-			return errors.Join(err, fmt.Errorf("some tasks have not settled (%s), and both journals would send their calls; `errand wait` for them or `errand cancel` them, and copy again", strings.Join(unsettled, ", ")))
+		if err != nil {
+			return err
+		}
+		if len(unsettled) > 0 {
+			return fmt.Errorf("some tasks have not settled (%s), and both journals would send their calls; `errand wait` for them or `errand cancel` them, and copy again", strings.Join(unsettled, ", "))
 		}
 		return pgx.BeginFunc(ctx, conn, func(tx pgx.Tx) error {
 			if copied, err = copyTables(ctx, source, tx); err != nil {

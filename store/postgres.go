@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -39,8 +40,13 @@ type postgres struct {
 	url     string
 	config  *pgx.ConnConfig
 	sockets sockets
+	owners  owners
 	dialect dialect
 }
+
+// strayAt finds a password with a bare @, /, ? or #. A part of it would pass for
+// the host or the database, and be shown.
+var strayAt = regexp.MustCompile(`://.*[@/?#].*@`)
 
 func newPostgres(url string) (*postgres, error) {
 	const remedy = "give --db or ERRAND_DB as postgres://USER@HOST:PORT/DATABASE"
@@ -48,11 +54,15 @@ func newPostgres(url string) (*postgres, error) {
 		return nil, errors.New("the journal's URL is not PostgreSQL's; " + remedy + ", or leave it out for SQLite")
 	}
 	config, err := pgx.ParseConfig(url)
-	if err != nil { // its words may quote the password
+	if err != nil || strayAt.MatchString(url) { // its words may quote the password
 		return nil, errors.New("the journal's URL does not parse, or names a file that cannot be read; " + remedy + ", with special characters percent-encoded")
 	}
 	pg := &postgres{url: url, config: config}
 	config.DialFunc, config.ConnectTimeout = pg.sockets.dial, cmp.Or(config.ConnectTimeout, silenceLimit)
+	if config.ValidateConnect == nil {
+		// After a failover, a connection to the old primary would stay, and never write.
+		config.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsPrimary
+	}
 	for name, value := range sessionSettings {
 		if _, set := config.RuntimeParams[name]; !set {
 			config.RuntimeParams[name] = value

@@ -69,8 +69,9 @@ func reconnecting(ctx context.Context) backoff.BackOff {
 		backoff.WithInitialInterval(50*time.Millisecond), backoff.WithMaxInterval(time.Second), backoff.WithMaxElapsedTime(0)), ctx)
 }
 
+// lock hashes with another seed than owners do, since a client may choose the name.
 func (*postgres) lock(w *writer, name string) error {
-	_, err := w.exec(`SELECT pg_advisory_xact_lock(hashtextextended(?, 0))`, name)
+	_, err := w.exec(`SELECT pg_advisory_xact_lock(hashtextextended(?, 1))`, name)
 	return err
 }
 

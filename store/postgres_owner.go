@@ -2,8 +2,8 @@ package store
 
 import (
 	"context"
-	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -19,6 +19,8 @@ const (
 	// silenceLimit is how long a connection may fail to answer before all of the
 	// process's are given up. It is past the time at which the server drops them.
 	silenceLimit = 12 * time.Second
+	// comebackTime is how long owners have to take their locks again after an outage.
+	comebackTime = 10 * time.Second
 )
 
 func (pg *postgres) hold(ctx context.Context, owner string) (release func(), err error) {
@@ -29,11 +31,15 @@ func (pg *postgres) hold(ctx context.Context, owner string) (release func(), err
 	if err != nil {
 		return nil, err
 	}
+	pg.owners.add(owner)
 	held, stop := context.WithCancel(context.Background())
 	var keeper sync.WaitGroup
 	keeper.Go(func() {
+		defer pg.owners.remove(owner)
 		for pg.keep(held, conn); held.Err() == nil; pg.keep(held, conn) {
-			if conn, err = backoff.RetryWithData(func() (*pgx.Conn, error) { return acquire(held) }, reconnecting(held)); err != nil {
+			regained := pg.owners.lapse()
+			conn, err = backoff.RetryWithData(func() (*pgx.Conn, error) { return acquire(held) }, reconnecting(held))
+			if regained(); err != nil {
 				return
 			}
 		}
@@ -47,12 +53,11 @@ func (pg *postgres) hold(ctx context.Context, owner string) (release func(), err
 // keep returns once the session is lost or ctx has ended, with its lock released.
 func (pg *postgres) keep(ctx context.Context, conn *pgx.Conn) {
 	defer hangUp(conn)
-	ticker := time.NewTicker(heartbeat)
-	defer ticker.Stop()
 	for {
-		select {
-		case <-ticker.C:
-		case <-ctx.Done():
+		// No notification comes, but a reader learns at once that the session has ended.
+		pause, cancel := context.WithTimeout(ctx, heartbeat)
+		_, _ = conn.WaitForNotification(pause)
+		if cancel(); ctx.Err() != nil {
 			return
 		}
 		waiting, cancel := context.WithTimeout(context.Background(), silenceLimit)
@@ -72,6 +77,8 @@ func (pg *postgres) session(ctx context.Context, statement string, args ...any) 
 	if err != nil {
 		return nil, err
 	}
+	ctx, cancel := context.WithTimeout(ctx, silenceLimit)
+	defer cancel()
 	if _, err := conn.Exec(ctx, statement, args...); err != nil {
 		hangUp(conn)
 		return nil, err
@@ -87,42 +94,34 @@ func hangUp(conn *pgx.Conn) {
 	_ = conn.Close(ctx)
 }
 
-// alive gives every owner ten seconds to come back after the server has
-// restarted, so that a restart makes no call in flight ambiguous.
-func (*postgres) alive(q querier, owner string) bool {
+// alive gives every owner time to come back after an outage, so that this makes
+// no call in flight ambiguous. The server's start time tells only of a restart;
+// of a failover or a long recovery, a process knows by having lost its own lock.
+func (pg *postgres) alive(q querier, owner string) bool {
 	dead, err := one(context.Background(), q, column[bool], `
-		SELECT pg_postmaster_start_time() < now() - interval '10 seconds' AND pg_try_advisory_xact_lock_shared(hashtextextended(?, 0))`, owner)
-	return err != nil || !dead
+		SELECT pg_postmaster_start_time() < now() - make_interval(secs => ?) AND pg_try_advisory_xact_lock_shared(hashtextextended(?, 0))`,
+		comebackTime.Seconds(), owner)
+	return err != nil || !dead || pg.owners.excuse(owner)
 }
 
-// sockets knows a journal's open connections. Its zero value is ready.
-type sockets struct{ open sync.Map }
-
-func (s *sockets) dial(ctx context.Context, network, address string) (net.Conn, error) {
-	dialer := net.Dialer{
-		Timeout:         silenceLimit,
-		KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 5 * time.Second, Interval: 2 * time.Second, Count: 4},
-	}
-	conn, err := dialer.DialContext(ctx, network, address)
-	if err != nil {
-		return nil, err
-	}
-	s.open.Store(conn, nil)
-	return socket{conn, s}, nil
+// owners knows this process's owners, and how their locks have fared. Its zero
+// value is ready.
+type owners struct {
+	own sync.Map
+	// lapses counts the locks that are lost, or came back within comebackTime.
+	lapses atomic.Int32
 }
 
-func (s *sockets) closeAll() {
-	for conn := range s.open.Range {
-		_ = socket{conn.(net.Conn), s}.Close()
-	}
+func (o *owners) add(owner string)    { o.own.Store(owner, nil) }
+func (o *owners) remove(owner string) { o.own.Delete(owner) }
+
+func (o *owners) lapse() (regained func()) {
+	o.lapses.Add(1)
+	return func() { time.AfterFunc(comebackTime, func() { o.lapses.Add(-1) }) }
 }
 
-type socket struct {
-	net.Conn
-	of *sockets
-}
-
-func (s socket) Close() error {
-	s.of.open.Delete(s.Conn)
-	return s.Conn.Close()
+// excuse reports whether another process's owner may be in the same outage.
+func (o *owners) excuse(owner string) bool {
+	_, own := o.own.Load(owner)
+	return !own && o.lapses.Load() > 0
 }

@@ -33,15 +33,25 @@ type run struct {
 	binary string
 	fleet  *fleet
 	ledger *ledger
+	// outages means that the journal is sometimes unavailable, and one may ask again.
+	outages bool
 }
 
 func TestThePromiseHoldsUnderRandomKills(t *testing.T) {
 	w := rig.New(t)
 	writeAgents(w)
-	r := &run{w: w, binary: rig.Binary(t), fleet: startFleet(w), ledger: newLedger()}
-	started := time.Now()
+	r := &run{w: w, binary: rig.Binary(t), ledger: newLedger()}
+	r.fleet = startFleet(func(int) *server {
+		client := w.Agents(littleCapacity)
+		return &server{Process: client.Process, client: client}
+	})
+	r.prove(t, append(invariants, wholeFile), func() { r.killAtRandom(t, *kills) })
+}
 
-	r.underLoad(t, func() { r.killAtRandom(t, rand.New(rand.NewPCG(*seed, 0))) })
+// prove disturbs the servers under load, and then checks the invariants.
+func (r *run) prove(t *testing.T, invariants []invariant, disturb func()) {
+	started := time.Now()
+	r.underLoad(t, disturb)
 	r.finishLeftovers(t)
 
 	for _, invariant := range invariants {
@@ -54,11 +64,11 @@ func TestThePromiseHoldsUnderRandomKills(t *testing.T) {
 	}
 	t.Log("\n" + r.counts(time.Since(started)))
 	for what, query := range map[string]string{
-		"no kill hit a turn":        "SELECT 1 FROM (" + takenOver + ") WHERE n > 0",
+		"no kill hit a turn":        "SELECT 1 FROM (" + takenOver + ") taken WHERE n > 0",
 		"nothing was delegated":     "SELECT 1 FROM task_audit WHERE parent_task_id IS NOT NULL",
 		"no approved call was sent": "SELECT 1 FROM tool_audit WHERE approval = 'approved' AND dispatched_at IS NOT NULL",
 	} {
-		if w.Query(query) == "" {
+		if r.w.Query(query) == "" {
 			t.Errorf("%s, so the run shows too little", what)
 		}
 	}
@@ -107,9 +117,9 @@ func (r *run) underLoad(t *testing.T, disturb func()) {
 }
 
 // killAtRandom mostly kills one server, and now and then all of them.
-func (r *run) killAtRandom(t *testing.T, random *rand.Rand) {
-	d := dice{random}
-	for len(r.fleet.dead) < *kills && !t.Failed() {
+func (r *run) killAtRandom(t *testing.T, count int) {
+	d := dice{rand.New(rand.NewPCG(*seed, 0))}
+	for goal := len(r.fleet.dead) + count; len(r.fleet.dead) < goal && !t.Failed(); {
 		// So that a slow machine is not killed faster than it can work.
 		accepted := r.ledger.size()
 		rig.Until(t, "another task to be accepted", func() bool { return t.Failed() || r.ledger.size() > accepted })
@@ -119,7 +129,7 @@ func (r *run) killAtRandom(t *testing.T, random *rand.Rand) {
 		if !d.oneIn(10) {
 			victims = victims[:1]
 		}
-		r.fleet.replace(victims[:min(len(victims), *kills-len(r.fleet.dead))])
+		r.fleet.replace(victims[:min(len(victims), goal-len(r.fleet.dead))]...)
 	}
 }
 
@@ -129,7 +139,7 @@ func (r *run) counts(took time.Duration) string {
 	row("seed", *seed)
 	row("seconds", int(took.Seconds()))
 	row("kills", len(r.fleet.dead)-servers) // not those that ended the run
-	row("requests repeated after a kill", r.ledger.cutOff.Load())
+	row("requests repeated", r.ledger.cutOff.Load())
 	row("tasks acknowledged", r.ledger.size())
 	row("model requests", len(r.w.Model.Requests()))
 	row("calls received", len(r.w.Received()))

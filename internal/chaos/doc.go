@@ -1,8 +1,12 @@
 // Package chaos kills real errand processes at random moments while they share
 // one journal under load, and then checks that the promise held. It has nothing
-// but a test:
+// but tests:
 //
 //	go test ./internal/chaos -v -timeout 0 -kills 1000 -seed 7
+//
+// Under internal/testkit/pgtest/with.sh, a second run has three hosts on
+// PostgreSQL, and also cuts one off and crashes the database. With -measure, a
+// third measures how the turns per second grow with the hosts.
 //
 // The seed fixes the workload and the pauses between kills. What a kill hits
 // still depends on the machine's timing.

@@ -2,50 +2,70 @@ package chaos
 
 import (
 	"math/rand/v2"
+	"regexp"
 	"sync/atomic"
 
 	"errand/internal/testkit/rig"
 )
 
-// fleet is the servers. Only the test's own goroutine kills and starts them.
-type fleet struct {
-	w    *rig.Workspace
-	live [servers]atomic.Pointer[rig.Client]
-	dead []*rig.Client
+// littleCapacity makes kills hit queued turns too.
+const littleCapacity = "--capacity=3"
+
+// server is a process, and the way to it.
+type server struct {
+	*rig.Process
+	client *rig.Client
+	// avoided is set while a load balancer would have it out of rotation.
+	avoided atomic.Bool
 }
 
-func startFleet(w *rig.Workspace) *fleet {
-	f := &fleet{w: w}
+// fleet is the servers. Only the test's own goroutine kills and starts them.
+type fleet struct {
+	start func(slot int) *server
+	// harmless matches the lines that a server may write to stderr, if it is set.
+	harmless *regexp.Regexp
+
+	live [servers]atomic.Pointer[server]
+	dead []*server
+}
+
+func startFleet(start func(slot int) *server) *fleet {
+	f := &fleet{start: start}
 	for slot := range f.live {
-		f.start(slot)
+		f.live[slot].Store(start(slot))
 	}
 	return f
 }
 
-// start gives a server little capacity, so that kills hit queued turns too.
-func (f *fleet) start(slot int) { f.live[slot].Store(f.w.Agents("--capacity", "3")) }
-
 // replace kills the servers in these slots, and starts new ones.
-func (f *fleet) replace(slots []int) {
+func (f *fleet) replace(slots ...int) {
 	for _, slot := range slots {
-		victim := f.live[slot].Load()
-		victim.Kill()
-		f.dead = append(f.dead, victim)
+		f.kill(slot)
 	}
 	for _, slot := range slots {
-		f.start(slot)
+		f.live[slot].Store(f.start(slot))
 	}
+}
+
+func (f *fleet) kill(slot int) {
+	victim := f.live[slot].Load()
+	victim.Kill()
+	f.dead = append(f.dead, victim)
 }
 
 // end kills the servers for good.
 func (f *fleet) end() {
 	for slot := range f.live {
-		last := f.live[slot].Load()
-		last.Kill()
-		f.dead = append(f.dead, last)
+		f.kill(slot)
 	}
 }
 
 // pick returns any server, which may be dead by the time it is used. It rolls
 // no seeded dice, since how often it is called depends on timing.
-func (f *fleet) pick() *rig.Client { return f.live[rand.IntN(servers)].Load() }
+func (f *fleet) pick() *rig.Client {
+	for {
+		if s := f.live[rand.IntN(servers)].Load(); !s.avoided.Load() {
+			return s.client
+		}
+	}
+}

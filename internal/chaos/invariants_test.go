@@ -19,11 +19,13 @@ const (
 	orphanTime = 5 * time.Second
 )
 
-// invariants are checked in order, once every task has settled.
-var invariants = []struct {
+type invariant struct {
 	name       string
 	violations func(*run) []string
-}{
+}
+
+// invariants are checked in order, once every task has settled.
+var invariants = []invariant{
 	{"every acknowledged task settles, and no other exists", lostOrDoubledTasks},
 	{"a settled task never changes", changedTasks},
 	{"no child process is left", orphans}, // ends the servers, so the child's log is final
@@ -46,10 +48,12 @@ var invariants = []struct {
 	{"the model gets no history that it refuses", refusedHistories},
 	{"turns fail only as the workload makes them", anyRowOf(`
 		SELECT task_id || ': ' || error_message FROM task_audit WHERE error_kind NOT IN ` + expectedKinds)},
-	{"the journal is whole", anyRowOf(`
-		SELECT * FROM pragma_integrity_check WHERE integrity_check <> 'ok'
-		UNION ALL SELECT 'a dangling row in ' || "table" FROM pragma_foreign_key_check`)},
 }
+
+// wholeFile is for SQLite alone.
+var wholeFile = invariant{"the journal is whole", anyRowOf(`
+	SELECT * FROM pragma_integrity_check WHERE integrity_check <> 'ok'
+	UNION ALL SELECT 'a dangling row in ' || "table" FROM pragma_foreign_key_check`)}
 
 // anyRowOf is an invariant that holds if the query finds nothing.
 func anyRowOf(query string) func(*run) []string {
@@ -58,7 +62,7 @@ func anyRowOf(query string) func(*run) []string {
 
 func lostOrDoubledTasks(r *run) (broken []string) {
 	missing := maps.Clone(r.ledger.keys)
-	for _, row := range r.w.Rows("SELECT id, idempotency_key FROM tasks WHERE client = ? AND parent_id IS NULL AND finished_at IS NOT NULL", rig.ClientName) {
+	for _, row := range r.w.Rows("SELECT id, idempotency_key FROM tasks WHERE client = $1 AND parent_id IS NULL AND finished_at IS NOT NULL", rig.ClientName) {
 		id, key := row[0], row[1]
 		if want, acknowledged := missing[id]; !acknowledged || key != want {
 			broken = append(broken, fmt.Sprintf("no parent got %s for the key %q", id, key))
@@ -102,7 +106,11 @@ func (r *run) isChild(pid int) bool {
 
 func complaints(r *run) (broken []string) {
 	for _, server := range r.fleet.dead {
-		if result := server.Wait(); result.Stderr != "" || result.Code == 0 {
+		result := server.Wait()
+		if r.fleet.harmless != nil {
+			result.Stderr = r.fleet.harmless.ReplaceAllString(result.Stderr, "")
+		}
+		if result.Stderr != "" || result.Code == 0 {
 			broken = append(broken, fmt.Sprintf("process %d exited %d: %s", server.PID, result.Code, result.Stderr))
 		}
 	}

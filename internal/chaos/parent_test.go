@@ -71,7 +71,7 @@ func (p *parent) submit(tool string, arguments rig.Object) (rig.Task, error) {
 		if blocker == nil {
 			return task, fmt.Errorf("%s was refused: %s", tool, refusal.Text())
 		}
-		if err := p.command("resolve", blocker[1], verdict); err != nil {
+		if err := p.command("resolve", blocker[1], verdict); err != nil && !p.isOutage(err) {
 			return task, err
 		}
 	}
@@ -119,11 +119,11 @@ func (p *parent) answer(task rig.Task) error {
 	return err
 }
 
-// request asks again whenever the server dies before it has answered.
+// request asks again whenever the server dies before it has answered, or has no journal.
 func (p *parent) request(method string, params rig.Object) (task rig.Task, err error) {
 	for deadline := time.Now().Add(rig.Patience); time.Now().Before(deadline); time.Sleep(pollInterval) {
 		task.Raw, err = p.fleet.pick().Try(method, params)
-		if !errors.Is(err, rig.ErrGone) {
+		if !errors.Is(err, rig.ErrGone) && !p.isOutage(err) {
 			break
 		}
 		p.ledger.cutOff.Add(1)
@@ -133,6 +133,10 @@ func (p *parent) request(method string, params rig.Object) (task rig.Task, err e
 	}
 	err = json.Unmarshal(task.Raw, &task)
 	return task, err
+}
+
+func (p *parent) isOutage(err error) bool {
+	return p.outages && err != nil && strings.Contains(err.Error(), "it is unavailable")
 }
 
 func (p *parent) command(args ...string) error {

@@ -17,7 +17,7 @@ const withDelegations = `
 
 const unpairedDelegations = withDelegations + `
 	SELECT dispatch_id || ' is ' || state || ' with ' || count(task_id) || ' children' FROM pair
-	GROUP BY dispatch_id HAVING state = 'ambiguous' OR count(task_id) <> (state <> 'not_sent')
+	GROUP BY dispatch_id, state HAVING state = 'ambiguous' OR count(task_id) <> CAST(state <> 'not_sent' AS INTEGER)
 	UNION ALL
 	SELECT task_id || ' has no delegation' FROM child WHERE task_id NOT IN (SELECT task_id FROM pair WHERE task_id IS NOT NULL)`
 
@@ -25,7 +25,7 @@ const unheardChildren = withDelegations + `
 	SELECT pair.task_id || ' ended at ' || pair.finished_at || ', and its parent heard: ' || heard
 	FROM pair JOIN tasks parent ON parent.id = pair.parent_task_id
 	WHERE parent.finished_at < pair.finished_at OR (state = 'succeeded') <> (pair.result IS NOT NULL)
-		OR state = 'succeeded' AND instr(heard, pair.result) = 0`
+		OR state = 'succeeded' AND pair.result <> '' AND replace(heard, pair.result, '') = heard`
 
 const ancestorsPastDoubt = `
 	WITH RECURSIVE above (dispatch_id, since, task_id) AS (

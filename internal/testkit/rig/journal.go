@@ -6,16 +6,30 @@ import (
 	"path/filepath"
 	"strings"
 
-	_ "modernc.org/sqlite" // the database/sql driver
+	_ "github.com/jackc/pgx/v5/stdlib" // the database/sql drivers
+	_ "modernc.org/sqlite"
 )
 
 // Journal is the path of the journal's file.
 func (w *Workspace) Journal() string { return filepath.Join(w.DataDir, "journal.db") }
 
+// OnPostgres returns the same workspace with its journal at a URL. A query
+// that is to run on both kinds writes its parameters as $1.
+func (w *Workspace) OnPostgres(url string) *Workspace {
+	other := w.With("ERRAND_DB=" + url)
+	other.database = url
+	return other
+}
+
 // Open opens the journal as another program would, in SQLite's mode ro or rw.
 // The caller closes it.
 func (w *Workspace) Open(mode string) *sql.DB {
 	w.t.Helper()
+	if w.database != "" {
+		db, err := sql.Open("pgx", w.database)
+		must(w.t, err)
+		return db
+	}
 	path := "/" + strings.TrimPrefix(filepath.ToSlash(w.Journal()), "/")
 	address := url.URL{Scheme: "file", Path: path, RawQuery: "_busy_timeout=30000&mode=" + mode}
 	db, err := sql.Open("sqlite", address.String())

@@ -28,6 +28,8 @@ type Workspace struct {
 
 	t    testing.TB
 	root string
+	// database is the URL at which the test reads a PostgreSQL journal.
+	database string
 }
 
 // New returns an empty workspace. Its data folder does not exist yet.
@@ -71,6 +73,17 @@ func (w *Workspace) Sibling(name string) *Workspace {
 	other.Dir = w.Scratch(name)
 	must(w.t, os.MkdirAll(other.Dir, 0o700))
 	return &other
+}
+
+// Machine returns the workspace as another machine has it: with a copy of the
+// project in another folder, and a data folder of its own.
+func (w *Workspace) Machine(name string) *Workspace {
+	w.t.Helper()
+	dataDir := w.Scratch(name + "-data")
+	other := w.Sibling(name).With("ERRAND_HOME=" + dataDir)
+	other.DataDir = dataDir
+	must(w.t, os.CopyFS(other.Dir, os.DirFS(w.Dir)))
+	return other
 }
 
 // Scratch names a file outside the project.

@@ -1,0 +1,248 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"errand/internal/testkit/pgtest"
+)
+
+// twoMachines opens one PostgreSQL journal directly, and through a proxy.
+func twoMachines(t *testing.T) (near, far *Store, proxy *pgtest.Proxy) {
+	url := pgtest.Required(t)
+	proxy = pgtest.NewProxy(t, url)
+	return openURL(t, t.TempDir(), url), openURL(t, t.TempDir(), proxy.URL), proxy
+}
+
+// eventually polls, and may be called from any goroutine.
+func eventually(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(30 * time.Second); !holds(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Errorf("gave up waiting for %s", what)
+			return
+		}
+	}
+}
+
+func newOwner(t *testing.T, s *Store) *Owner {
+	t.Helper()
+	owner, err := s.NewOwner(ctx)
+	must(t, err)
+	t.Cleanup(owner.Close)
+	return owner
+}
+
+func TestALostCommitIsLookedUp(t *testing.T) {
+	near, far, proxy := twoMachines(t)
+	untilLookup := func() {
+		eventually(t, "the lookup to wait", func() bool {
+			return len(query(t, near, `SELECT 1 FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND query LIKE '%INTO receipts%'`)) > 0
+		})
+	}
+	for name, c := range map[string]struct {
+		fate func(pgtest.Commit)
+		want error
+		rows int
+	}{
+		"its answer is dropped":       {func(c pgtest.Commit) { c.Deliver() }, nil, 1},
+		"it arrives after the lookup": {func(c pgtest.Commit) { c.HangUp(); untilLookup(); c.Deliver() }, nil, 1},
+		"it never arrives":            {func(pgtest.Commit) {}, ErrUnavailable, 0},
+		"it is missed only later":     {func(c pgtest.Commit) { c.HangUp(); untilLookup() }, ErrUnavailable, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			task, intercepted := accept(t, far, submission(name)), make(chan bool, 1)
+			proxy.AtCommit(func(commit pgtest.Commit) {
+				intercepted <- true
+				c.fate(commit)
+			})
+			write := func() error { return far.Commit(task, Progress{Events: []Event{{At: noon, Name: name}}}, noon) }
+			rows := func() int { return len(query(t, near, `SELECT 1 FROM task_events WHERE event = '`+name+`'`)) }
+			wantErr(t, write(), c.want)
+			equal(t, len(intercepted), 1)
+			equal(t, rows(), c.rows)
+			must(t, write())
+			equal(t, rows(), c.rows+1)
+		})
+	}
+}
+
+func TestGivingUpOnALostCommitSaysThatItIsInDoubt(t *testing.T) {
+	_, far, proxy := twoMachines(t)
+	proxy.AtCommit(func(commit pgtest.Commit) {
+		commit.Deliver()
+		far.GiveUp()
+		proxy.Refuse()
+	})
+	_, err := far.Accept(submission("a"))
+	wantErr(t, err, ErrInDoubt)
+}
+
+func TestAnOwnerThatWasCutOffCannotCommitAfterTheTakeover(t *testing.T) {
+	near, far, proxy := twoMachines(t)
+	sub := submission("a")
+	sub.Task.Owner = newOwner(t, far).ID
+	task := accept(t, far, sub)
+	equal(t, near.Alive(task.Owner), true)
+
+	proxy.Cut()
+	eventually(t, "the lock to go", func() bool { return !near.Alive(task.Owner) })
+	must(t, near.Reap(ctx, project, noon))
+	successor := claim(t, near, task.ID)
+	proxy.Heal()
+	proxy.Reset()
+
+	eventually(t, "the lock to be back", func() bool { return near.Alive(task.Owner) })
+	wantErr(t, far.Commit(task, replyWith(task, Dispatch{State: Dispatched}), noon), ErrFenced)
+	must(t, near.Commit(successor, replyWith(task, Dispatch{State: Dispatched}), noon))
+}
+
+// A failover or a recovery drops every lock, and leaves the server's start time old.
+func TestTheFirstOwnerBackFromAnOutageWaitsForTheOthers(t *testing.T) {
+	near, slow, slowProxy := twoMachines(t)
+	quickProxy := pgtest.NewProxy(t, near.URL())
+	quick := openURL(t, t.TempDir(), quickProxy.URL)
+	slowOwner, quickOwner := newOwner(t, slow), newOwner(t, quick)
+
+	for _, proxy := range []*pgtest.Proxy{slowProxy, quickProxy} {
+		proxy.Cut()
+	}
+	eventually(t, "the locks to go", func() bool { return !near.Alive(slowOwner.ID) && !near.Alive(quickOwner.ID) })
+	quickProxy.Heal()
+	quickProxy.Reset()
+	eventually(t, "one lock to be back", func() bool { return near.Alive(quickOwner.ID) })
+	equal(t, quick.Alive(slowOwner.ID), true)
+	slowProxy.Heal()
+	slowProxy.Reset()
+}
+
+func TestAnIdempotencyKeyMayBeAnOwnersName(t *testing.T) {
+	s := openURL(t, t.TempDir(), pgtest.Required(t))
+	sub := submission("a")
+	sub.IdempotencyKey, sub.Task.RequestDigest = newOwner(t, s).ID, "r1"
+	accept(t, s, sub)
+}
+
+func TestManyMayMigrateAnEmptyDatabaseAtOnce(t *testing.T) {
+	url, dir := pgtest.Required(t), t.TempDir()
+	var all errgroup.Group
+	for n := range 4 {
+		all.Go(func() error {
+			s, err := OpenURL(ctx, dir, url)
+			if err != nil {
+				return err
+			}
+			_, err = s.Accept(submission(fmt.Sprint(n)))
+			return errors.Join(err, s.Close())
+		})
+	}
+	must(t, all.Wait())
+	equal(t, query(t, openURL(t, dir, url), `SELECT DISTINCT count(*) FROM goose_db_version GROUP BY version_id`), []string{"1"})
+}
+
+func TestSiblingsThatSettleAtOnceWakeTheirParent(t *testing.T) {
+	near, far, _ := twoMachines(t)
+	for round := range 20 {
+		parent, park := accept(t, near, submission(fmt.Sprint(round))), &Park{}
+		for n := range 4 {
+			sub := submission(fmt.Sprint(round, "-", n))
+			sub.ParentSession, sub.Task.ParentID, sub.Task.RootID, sub.Task.Depth = parent.SessionID, parent.ID, parent.ID, 1
+			sub.Task.Epoch = 1
+			park.Children = append(park.Children, sub)
+		}
+		must(t, near.Commit(parent, Progress{Park: park}, noon))
+		var all errgroup.Group
+		for n, child := range park.Children {
+			all.Go(func() error {
+				return []*Store{near, far}[n%2].Commit(child.Task, Progress{Settlement: &Settlement{Status: Cancelled}}, noon)
+			})
+		}
+		must(t, all.Wait())
+	}
+	equal(t, query(t, near, `SELECT id FROM tasks WHERE parked`), []string(nil))
+}
+
+func TestPostgresKeepsAnyTextThatAModelOrToolGives(t *testing.T) {
+	s := openURL(t, t.TempDir(), pgtest.Required(t))
+	task := accept(t, s, submission("a"))
+	p := replyWith(task, Dispatch{State: Succeeded, Result: "a\x00b\xffc"})
+	var long strings.Builder // more than an index entry holds, even compressed
+	for n := range 5000 {
+		fmt.Fprint(&long, n*n)
+	}
+	call := &p.Calls[0]
+	call.Name, call.Tool, call.CallID, call.Arguments = long.String(), long.String(), long.String(), "{\x00"
+	must(t, s.Commit(task, p, noon))
+	equal(t, query(t, s, `SELECT result, arguments FROM tool_audit`), []string{"a\uFFFDb\uFFFDc \"{\uFFFD\""})
+}
+
+func TestNoticesReachOtherMachinesAndSurviveAReconnection(t *testing.T) {
+	near, far, proxy := twoMachines(t)
+	notices := make(chan Notice, 1000)
+	go far.Listen(t.Context(), func(n Notice) { notices <- n })
+	await := func(want Notice) {
+		t.Helper()
+		eventually(t, fmt.Sprint(want), func() bool { return len(notices) > 0 && <-notices == want })
+	}
+	await(Notice{Work: true})
+	sub := submission("queued")
+	sub.Task.Owner, sub.Task.Running = "", false
+	task := accept(t, near, sub)
+	await(Notice{RootID: task.ID, Work: true})
+
+	proxy.Reset()
+	await(Notice{Work: true})
+	finish(t, near, claim(t, near, task.ID), Dispatch{State: Succeeded})
+	await(Notice{RootID: task.ID})
+}
+
+func TestEveryUseOfABrokenConnectionIsUnavailableOrWorks(t *testing.T) {
+	_, far, proxy := twoMachines(t)
+	task := accept(t, far, submission("a"))
+	var all errgroup.Group
+	for _, use := range []func() error{
+		func() error { return far.Commit(task, Progress{}, noon) },
+		func() error { return far.Reap(ctx, "elsewhere", noon) },
+		func() error { _, err := far.Conversation(ctx, task.SessionID); return err },
+		func() error { _, err := far.Task(ctx, task.ID); return err },
+	} {
+		all.Go(func() error {
+			for range 80 {
+				if err := use(); err != nil && !errors.Is(err, ErrUnavailable) {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	done := make(chan error)
+	go func() { done <- all.Wait() }()
+	for pause := 0; ; pause++ {
+		select {
+		case err := <-done:
+			must(t, err)
+			return
+		case <-time.After(time.Duration(pause) * time.Millisecond):
+			proxy.Reset()
+		}
+	}
+}
+
+func TestNoErrorShowsThePassword(t *testing.T) {
+	closed := pgtest.NewProxy(t, "postgres://")
+	closed.Refuse()
+	address := strings.TrimPrefix(closed.URL, "postgres://")
+	for _, form := range []string{
+		"postgres://me:hunter2@%s/db", "postgres://%s/db?password=hunter2", "postgres://me:hunter2@%s/db?sslmode=odd",
+		"postgres://me:a@hunter2@%s/db", "postgres://%s/hunter2@host/db", "mysql://me:hunter2@%s/db", "password=hunter2 host=%s",
+	} {
+		if _, err := OpenURL(ctx, t.TempDir(), fmt.Sprintf(form, address)); err == nil || strings.Contains(err.Error(), "hunter2") {
+			t.Errorf("%s gave %v", form, err)
+		}
+	}
+}
