@@ -84,17 +84,6 @@ func (s *snapshot) close(ctx context.Context) {
 	}
 }
 
-// adapted runs the store's SQL on a connection or a transaction.
-type adapted struct {
-	db database
-	on querier
-}
-
-func (a adapted) QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error) {
-	query, args = a.db.adapt(query, args)
-	return a.on.QueryContext(ctx, query, args...)
-}
-
 // list reads every row of a query. fields gives the addresses in one T that
 // the columns go to.
 func list[T any](ctx context.Context, q querier, fields func(*T) []any, query string, args ...any) ([]T, error) {

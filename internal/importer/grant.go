@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // builtin is one of Claude Code's tools that a built-in server can stand in for.
@@ -30,7 +31,9 @@ var builtins = []builtin{
 }
 
 // toolName matches what a selector can name exactly.
-var toolName = regexp.MustCompile(`^[\pL\pN_]+([./:-]+[\pL\pN_]+)*$`)
+var toolName = sync.OnceValue(func() *regexp.Regexp { // costly, so not at every start
+	return regexp.MustCompile(`^[\pL\pN_]+([./:-]+[\pL\pN_]+)*$`)
+})
 
 const allTools = "*"
 
@@ -60,7 +63,7 @@ func newGrant(r rule, servers map[string]*server) (g grant, whyNot string) {
 		return g, "errand has no such tool"
 	default:
 		g.server, g.serverTool = splitMCP(r.tool, servers)
-		if g.server == "" || g.server != serverName(g.server) || g.serverTool != allTools && !toolName.MatchString(g.serverTool) {
+		if g.server == "" || g.server != serverName(g.server) || g.serverTool != allTools && !toolName().MatchString(g.serverTool) {
 			return g, "a grant names one tool or one whole server"
 		}
 		if s := servers[g.server]; s != nil && s.unusable != "" {
@@ -130,5 +133,5 @@ func (g *grant) survivesOnServer(deny rule, defined bool) bool {
 	}
 	tool := deny.tool[len(whole+mcpSeparator):]
 	g.except = append(g.except, tool)
-	return defined && toolName.MatchString(tool)
+	return defined && toolName().MatchString(tool)
 }

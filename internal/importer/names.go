@@ -6,11 +6,14 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 )
 
 var (
-	plainName = regexp.MustCompile(`^[\pL\pN][\pL\pN._-]{0,63}$`)
-	slugWord  = regexp.MustCompile(`[\pL\pN]+`)
+	plainName = sync.OnceValue(func() *regexp.Regexp { // costly, so not at every start
+		return regexp.MustCompile(`^[\pL\pN][\pL\pN._-]{0,63}$`)
+	})
+	slugWord = regexp.MustCompile(`[\pL\pN]+`)
 	// device matches the file names that Windows reserves.
 	device = regexp.MustCompile(`^(con|prn|aux|nul|com\d|lpt\d)$`)
 )
@@ -18,7 +21,7 @@ var (
 // agentName keeps a name that is one plain word, so that prompts which mention
 // it stay true.
 func agentName(written, source string, n *notes) string {
-	if plainName.MatchString(written) {
+	if plainName().MatchString(written) {
 		return written
 	}
 	stem := strings.TrimSuffix(filepath.Base(source), filepath.Ext(source))

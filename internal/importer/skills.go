@@ -108,7 +108,7 @@ func (s *skills) prepare(found *skill) error {
 	if found.folder != "" {
 		return found.err
 	}
-	name := cmp.Or(plainName.FindString(found.name), filepath.Base(filepath.Dir(found.source)))
+	name := cmp.Or(plainName().FindString(found.name), filepath.Base(filepath.Dir(found.source)))
 	found.folder = s.folders.claim(slug(name))
 	source := found.source
 	if scaffold.Exists(s.dir, path.Dir(found.manifest().Path)) { // that is the one that agents will get

@@ -97,7 +97,7 @@ func settleTimeout(fields section, origin root) {
 func readDisabledTools(fields section) []string {
 	var tools []string
 	for _, name := range (grantReader{section: fields}).bounded("disabledTools", fields.names("disabledTools")) {
-		if !plainTool.MatchString(name.Text) {
+		if !plainTool().MatchString(name.Text) {
 			fields.errorf(name.Line, "%s would withhold nothing: list each tool by its name, with no pattern", quote(name.Text))
 		}
 		tools = append(tools, name.Text)

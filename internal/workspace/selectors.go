@@ -4,6 +4,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"errand/internal/workspace/frontmatter"
 )
@@ -20,7 +21,9 @@ var (
 
 	// plainTool is what a deny or ask entry may name. Anything else is more likely
 	// a pattern or two entries run together, which would guard nothing.
-	plainTool = regexp.MustCompile(`^(\*|[\pL\pN_]+([./:-]+[\pL\pN_]+)*)$`)
+	plainTool = sync.OnceValue(func() *regexp.Regexp { // costly, so not at every start
+		return regexp.MustCompile(`^(\*|[\pL\pN_]+([./:-]+[\pL\pN_]+)*)$`)
+	})
 )
 
 // grantReader reads an agent's selectors against the servers that it can use.
@@ -131,7 +134,7 @@ func (g grantReader) guarded(key, verb string, entries []frontmatter.Value, anyG
 	for _, entry := range g.bounded(key, entries) {
 		s, ok := g.parse(g.fromClaude(entry.Text))
 		switch {
-		case ok && plainTool.MatchString(s.Tool):
+		case ok && plainTool().MatchString(s.Tool):
 			selectors = append(selectors, s)
 		case anyGranted:
 			g.errorf(entry.Line, "%s would %s nothing: write server/tool or server/*, where the server is one of %s",
