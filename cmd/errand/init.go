@@ -10,6 +10,7 @@ import (
 	"errand/internal/display"
 	"errand/internal/service"
 	"errand/internal/setup"
+	"errand/internal/setup/cmdline"
 )
 
 func (a *app) initCommand() *cobra.Command {
@@ -27,7 +28,7 @@ func (a *app) initCommand() *cobra.Command {
 				return err
 			}
 			home, _ := os.UserHomeDir() // without one there are no personal files
-			opts := setup.Options{Dir: workspace.Dir, Home: home, Model: workspace.Model, LookupEnv: os.LookupEnv}
+			opts := setup.Options{Dir: workspace.Dir, Home: home, Model: workspace.Model, WorkspaceID: workspace.ID, LookupEnv: os.LookupEnv}
 			if cmd.Flags().Changed("client") {
 				return a.printClient(client, workspace, opts)
 			}
@@ -64,7 +65,7 @@ func errandIn(dir string) string {
 	if here, _ := service.WorkspaceDir("."); here == dir {
 		return "errand"
 	}
-	return setup.CommandLine("errand", "-C", dir)
+	return cmdline.Join("errand", "-C", dir)
 }
 
 // printClient keeps stdout for the snippet alone, so that it can be redirected.

@@ -9,6 +9,7 @@ import (
 
 	"errand/internal/workspace"
 	"errand/providers"
+	"errand/store"
 )
 
 // ClientSetup tells one MCP client how to start errand.
@@ -48,6 +49,12 @@ func Client(name, executable string, agents []*workspace.Agent, opts Options) (*
 	}
 	if opts.Model != "" {
 		s.Args = append(s.Args, "--model", opts.Model)
+	}
+	if opts.WorkspaceID != "" {
+		s.Args = append(s.Args, "--workspace-id", opts.WorkspaceID)
+	}
+	if opts.getenv(store.URLVariable) != "" {
+		s.Notes = append(s.Notes, "The journal is in PostgreSQL: export "+store.URLVariable+" where the client starts.")
 	}
 
 	places, err := placeVariables(opts)
@@ -102,6 +109,9 @@ func placeVariables(opts Options) ([]Variable, error) {
 		places = append(places, Variable{Name: "OLLAMA_HOST"}) // it may hold a password
 	} else if host != "" {
 		places = append(places, Variable{"OLLAMA_HOST", host})
+	}
+	if opts.getenv(store.URLVariable) != "" {
+		places = append(places, Variable{Name: store.URLVariable}) // it may hold a password too
 	}
 	if dir := opts.getenv("ERRAND_HOME"); dir != "" {
 		dir, err := filepath.Abs(dir)

@@ -111,3 +111,15 @@ func TestAnUnknownClientIsToldTheOthers(t *testing.T) {
 		t.Errorf("error %v", err)
 	}
 }
+
+func TestTheClientUsesTheSameJournalAsTheTerminal(t *testing.T) {
+	u := newUser(t)
+	u.env["ERRAND_DB"], u.WorkspaceID = "postgres://me:"+secretValue+"@127.0.0.1/errand", "shop"
+	s, err := Client("claude", "errand", nil, u.Options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if !strings.Contains(s.Snippet, "'ERRAND_DB=${ERRAND_DB}'") || !strings.HasSuffix(s.Snippet, " --workspace-id shop") || strings.Contains(jsonText(s), secretValue) {
+		t.Errorf("the set-up is %s", jsonText(s))
+	}
+}

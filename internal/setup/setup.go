@@ -35,8 +35,10 @@ type Options struct {
 	// Dir is the workspace. Home is the user's home folder, or empty.
 	Dir, Home string
 	// Model is provider/name, or empty to look for one.
-	Model     string
-	LookupEnv func(string) (string, bool)
+	Model string
+	// WorkspaceID is the value of --workspace-id, or empty.
+	WorkspaceID string
+	LookupEnv   func(string) (string, bool)
 }
 
 func (o Options) getenv(name string) string {

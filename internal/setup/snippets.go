@@ -4,12 +4,11 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"regexp"
-	"runtime"
 	"slices"
 	"strings"
 
 	"errand/internal/display"
+	"errand/internal/setup/cmdline"
 )
 
 // serverName is what clients call errand.
@@ -27,13 +26,13 @@ var snippets = map[string]func(*ClientSetup) (file, snippet string){
 // claudeSnippet has the name first, since --env takes every word up to the next flag.
 func claudeSnippet(s *ClientSetup) (file, snippet string) {
 	start := []string{"claude", "mcp", "add", serverName, "--transport", "stdio"}
-	return "", CommandLine(slices.Concat(start, s.envFlags("--env"), []string{"--", s.Command}, s.Args)...)
+	return "", cmdline.Join(slices.Concat(start, s.envFlags("--env"), []string{"--", s.Command}, s.Args)...)
 }
 
 // geminiSnippet has the command before the --, which only its arguments may follow.
 func geminiSnippet(s *ClientSetup) (file, snippet string) {
 	start := []string{"gemini", "mcp", "add"}
-	return "", CommandLine(slices.Concat(start, s.envFlags("-e"), []string{serverName, s.Command, "--"}, s.Args)...)
+	return "", cmdline.Join(slices.Concat(start, s.envFlags("-e"), []string{serverName, s.Command, "--"}, s.Args)...)
 }
 
 // codexSnippet is a command unless a variable must go by name, which only the
@@ -49,7 +48,7 @@ func codexSnippet(s *ClientSetup) (file, snippet string) {
 	}
 	if len(names) == 0 {
 		start := []string{"codex", "mcp", "add", serverName}
-		return "", CommandLine(slices.Concat(start, s.envFlags("--env"), []string{"--", s.Command}, s.Args)...)
+		return "", cmdline.Join(slices.Concat(start, s.envFlags("--env"), []string{"--", s.Command}, s.Args)...)
 	}
 	lines := []string{
 		"[mcp_servers." + serverName + "]",
@@ -102,21 +101,4 @@ func jsonText(value any) string {
 	var text strings.Builder
 	_ = display.JSON(&text, value) // strings always encode
 	return strings.TrimSuffix(text.String(), "\n")
-}
-
-var bareWord = regexp.MustCompile(`^[\w./:+-][\w./:+=@-]*$`)
-
-// CommandLine quotes words for a POSIX shell or, on Windows, for PowerShell.
-func CommandLine(words ...string) string {
-	quote := `'\''`
-	if runtime.GOOS == "windows" {
-		quote = `''`
-	}
-	quoted := slices.Clone(words)
-	for i, word := range words {
-		if !bareWord.MatchString(word) {
-			quoted[i] = "'" + strings.ReplaceAll(word, "'", quote) + "'"
-		}
-	}
-	return strings.Join(quoted, " ")
 }
