@@ -9,6 +9,7 @@ import (
 
 	"errand/internal/hosting"
 	"errand/internal/service"
+	"errand/internal/setup/cmdline"
 	"errand/internal/workspace"
 )
 
@@ -82,7 +83,7 @@ func (a *app) approveServer(ctx context.Context, project *hosting.Project, name 
 	if err := project.Approve(name, review.Digest(), service.OSUser()); err != nil {
 		return err
 	}
-	return a.report(nil, "%s\nApproved %s. `errand mcp revoke %[2]s` takes that back.", shown, name)
+	return a.report(nil, "%s\nApproved %s. `errand mcp revoke %s` takes that back.", shown, name, cmdline.Operand(name))
 }
 
 func (a *app) mcpRevokeCommand() *cobra.Command {

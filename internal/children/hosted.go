@@ -36,6 +36,7 @@ func (p *Pool) dial(ctx context.Context, definition workspace.Server, secrets []
 			return conn, tools, err
 		}
 		p.log.Warn("a hosted server runs in this session instead", "server", definition.Name, "reason", err)
+		definition = p.lists.Unhosted(definition)
 	}
 	return p.dialer.Dial(ctx, definition, secrets)
 }

@@ -22,6 +22,8 @@ type slowHost struct{ url string }
 
 func (slowHost) Approved(context.Context, workspace.Server) error { return nil }
 
+func (slowHost) Unhosted(server workspace.Server) workspace.Server { return server }
+
 func (h slowHost) Lease(context.Context, workspace.Server) (*lease.Lease, error) {
 	stream, events := io.Pipe()
 	go func() { _ = json.NewEncoder(events).Encode(lease.Event{Address: lease.Address{URL: h.url}, Up: true}) }()

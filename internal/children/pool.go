@@ -55,6 +55,8 @@ type Lists interface {
 	// Lease holds a hosted server open, and starts a host if there is none. It
 	// returns [lease.ErrFull] if the host has no room.
 	Lease(ctx context.Context, server workspace.Server) (*lease.Lease, error)
+	// Unhosted returns what to run in place of a copy that the host has no room for.
+	Unhosted(server workspace.Server) workspace.Server
 }
 
 type limits struct {

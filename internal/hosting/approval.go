@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"errand/internal/setup/cmdline"
 	"errand/internal/workspace"
 	"errand/store"
 )
@@ -24,22 +25,31 @@ func isUnusable(err error) bool {
 // Approved returns an error, with the remedy, for a project's entry whose exact
 // content a person has not approved.
 func (c *Client) Approved(ctx context.Context, server workspace.Server) error {
-	return checkApproval(ctx, c.Journal, c.Dir, server)
+	return checkApproval(ctx, c.Journal, c.Place, server)
 }
 
-func checkApproval(ctx context.Context, journal *store.Store, project string, server workspace.Server) error {
+func checkApproval(ctx context.Context, journal *store.Store, place Place, server workspace.Server) error {
 	if server.Scope != workspace.ScopeProject {
 		return nil
 	}
-	const remedy = "review it and run `errand mcp approve %[1]s` in %[2]s"
-	approval, err := journal.ServerApproval(ctx, project, server.Name)
+	approval, err := journal.ServerApproval(ctx, place.Dir, server.Name)
 	switch {
 	case errors.Is(err, store.ErrNotFound):
-		return unusablef("server %[1]q of the project's list awaits approval: "+remedy, server.Name, project)
+		return unusablef("server %q of the project's list awaits approval: %s", server.Name, place.howToApprove(server.Name))
 	case err == nil && approval.Digest != server.Digest():
-		return unusablef("server %[1]q has changed since it was approved: "+remedy, server.Name, project)
+		return unusablef("server %q has changed since it was approved: %s", server.Name, place.howToApprove(server.Name))
 	}
 	return err
+}
+
+// howToApprove repeats --config, without which the command would approve the
+// workspace's own entry of that name.
+func (p Place) howToApprove(name string) string {
+	words := []string{"errand", "mcp", "approve"}
+	if p.Config != "" {
+		words = append(words, "--config", p.Config)
+	}
+	return fmt.Sprintf("review it and run `%s %s` in %s", cmdline.Join(words...), cmdline.Operand(name), p.Dir)
 }
 
 // Review is what a person needs in order to approve an entry.

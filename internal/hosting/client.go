@@ -15,6 +15,7 @@ import (
 	"io"
 	"log/slog"
 	"net/http"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -111,6 +112,16 @@ func (c *Client) ask(server workspace.Server) ask {
 // context bounds only that. It returns [lease.ErrFull] if the host has no room.
 func (c *Client) Lease(ctx context.Context, server workspace.Server) (*lease.Lease, error) {
 	return c.lease(ctx, c.ask(server))
+}
+
+// Unhosted returns a hosted entry as a session runs it when the host is full: in
+// the folder that its copy has. Relative paths in the user's list would otherwise
+// name the files of whatever project happens to ask.
+func (c *Client) Unhosted(server workspace.Server) workspace.Server {
+	if expanded, err := server.Expand(c.LookupEnv); err == nil && !filepath.IsAbs(expanded.Cwd) {
+		server.Cwd = c.folder(server) + string(filepath.Separator) + server.Cwd // Join would rewrite a ${NAME:-path}
+	}
+	return server
 }
 
 func (c *Client) lease(ctx context.Context, a ask) (*lease.Lease, error) {

@@ -40,7 +40,7 @@ func (s *Supervisor) spec(a ask, server workspace.Server) relay.Spec {
 	as := Client{Place: Place{Dir: key.Folder}, LookupEnv: a.lookupEnv, Version: s.version, Log: s.log}
 
 	start := func(ctx context.Context, notified func(*jsonrpc.Request)) (relay.Process, error) {
-		if err := checkApproval(ctx, s.journal, a.Dir, server); isUnusable(err) {
+		if err := checkApproval(ctx, s.journal, a.Place, server); isUnusable(err) {
 			return nil, backoff.Permanent(err)
 		} else if err != nil {
 			return nil, err
@@ -68,7 +68,10 @@ func (s *Supervisor) spec(a ask, server workspace.Server) relay.Spec {
 			s.log.Error("a hosted server's stop was not recorded", "server", server.Name, "error", err)
 		}
 	}
-	return relay.Spec{ID: copyID(a, server), Name: server.Name, Patience: server.Timeout, Start: start, Stopped: stopped}
+	return relay.Spec{
+		ID: copyID(a, server), Name: server.Name, Patience: server.Timeout,
+		Start: start, Stopped: stopped, Outdated: func() bool { return s.stale(a) },
+	}
 }
 
 // copyProcess is a copy's process and its log.

@@ -1,12 +1,14 @@
 package hosting_test
 
 import (
+	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 
 	"errand/internal/hosting"
+	"errand/internal/setup/cmdline"
 	"errand/internal/testkit/rig"
 )
 
@@ -61,6 +63,30 @@ func TestApprovalIsAPersonsAndForOneProject(t *testing.T) {
 	s.wantParts(s.Run("mcp", "approve", "chlid").Stderr, `no server is named "chlid"`, "child")
 	if code := s.Run("mcp", "approve").Code; code != 2 {
 		t.Errorf("approve without a name exited %d", code)
+	}
+}
+
+func TestTheRemedyApprovesThatEntryAndNoOther(t *testing.T) {
+	s := newSite(t)
+	trusted := s.Scratch("trusted")
+	s.list(trusted, rig.Object{"Team Board; exit": s.recorder(), "--all": s.recorder()})
+	config := filepath.Join(trusted, ".agents")
+	for name, spelled := range map[string]string{"Team Board; exit": "'Team Board; exit'", "--all": "-- --all"} {
+		refusal := s.Run("mcp", "url", "--config", config, "--", name).Stderr
+		s.wantParts(refusal, "`errand mcp approve --config "+cmdline.Join(config)+" "+spelled+"`")
+		s.wantParts(s.Output("mcp", "approve", "--config", config, "--", name), "`errand mcp revoke "+spelled+"`")
+	}
+}
+
+func TestAnEditedEntryStartsOnlyOnceItsUnheldCopyHasEnded(t *testing.T) {
+	s := newSite(t)
+	plan := func(id string) string { return rig.Plan(rig.Calls(rig.Record(id))) }
+	s.list(s.Home, rig.Object{"child": s.recorder()})
+	s.Output("run", "--agent", "worker", plan("before"))
+	s.list(s.Home, rig.Object{"child": set(s.recorder(), "timeout", 100)})
+	s.Output("run", "--agent", "worker", plan("after"))
+	if copies := s.ChildPIDs(); len(copies) != 2 || rig.Alive(copies[0]) {
+		t.Errorf("copies = %v, want two, of which the first has ended", copies)
 	}
 }
 

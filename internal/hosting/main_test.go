@@ -3,6 +3,7 @@ package hosting_test
 import (
 	"encoding/json"
 	"flag"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -60,6 +61,21 @@ func (s site) hostPID() int {
 		s.t.Fatal("no host is running")
 	}
 	return record.PID
+}
+
+// killHost also waits for the host's socket to close, which can be later than
+// the end of its first thread. A call in between is rightly ambiguous.
+func (s site) killHost() {
+	s.t.Helper()
+	record, _ := host.Find(s.DataDir)
+	s.kill(s.hostPID())
+	rig.Until(s.t, "the host's socket to close", func() bool {
+		conn, err := net.Dial("tcp", strings.TrimPrefix(record.HostedURL, "http://"))
+		if err == nil {
+			_ = conn.Close()
+		}
+		return err != nil
+	})
 }
 
 // recorder is the entry of a hosted recording child.

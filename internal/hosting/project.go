@@ -137,7 +137,7 @@ func (p *Project) reach(ctx context.Context, dialer *client.Dialer, name string,
 	held, err := p.lease(asking, a)
 	if errors.Is(err, lease.ErrFull) {
 		p.Log.Warn("a hosted server runs in this session instead", "server", name, "reason", err)
-		return dialer.Relay(ctx, server, nil, stderr, notified)
+		return dialer.Relay(ctx, p.Unhosted(server), nil, stderr, notified)
 	}
 	if err != nil {
 		return nil, err

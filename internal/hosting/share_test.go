@@ -179,7 +179,7 @@ func TestABridgeKeepsItsSessionAndSubscriptionAcrossHostsUntilRevoked(t *testing
 	g := s.guest(s.overStdio(), oldProtocol)
 	g.subscribe()
 	first := g.pid()
-	s.kill(s.hostPID())
+	s.killHost()
 	s.untilGone(first)
 	for len(g.heard) > 0 {
 		<-g.heard

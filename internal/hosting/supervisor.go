@@ -86,7 +86,7 @@ func (s *Supervisor) resolve(ctx context.Context, a ask) (workspace.Server, erro
 	case listed.Digest() != a.Digest:
 		err = unusablef("server %q has been changed in %s meanwhile; try again", a.Name, listed.File)
 	default:
-		err = errors.Join(requireHosted(listed), checkApproval(ctx, s.journal, a.Dir, listed.Server))
+		err = errors.Join(requireHosted(listed), checkApproval(ctx, s.journal, a.Place, listed.Server))
 	}
 	return listed.Server, err
 }

@@ -104,7 +104,7 @@ func TestAKilledHostTakesItsCopyAlongAndTheNextCallStartsBoth(t *testing.T) {
 	flying := client.Spawn("worker", rig.Plan(rig.Calls(rig.Held("flying", s.Gate("never")))))
 	rig.Until(t, "the call", func() bool { return len(s.Received()) == 2 })
 
-	s.kill(s.hostPID())
+	s.killHost()
 	s.untilGone(s.ChildPIDs()[0])
 	second.Open()
 	client.Await(flying.ID)
@@ -186,9 +186,10 @@ func TestATaskHandleOfAHostedServerIsFollowed(t *testing.T) {
 	s.wantParts(outcome.Result, "echo: from afar")
 }
 
-func TestANinthServerRunsInItsSession(t *testing.T) {
+func TestANinthServerRunsInItsSessionAndInTheFolderOfItsCopy(t *testing.T) {
 	s := newSite(t)
-	servers, grants := rig.Object{"child": s.recorder()}, []string{}
+	s.Write(filepath.Join(s.Home, "tools", "README"), "Only the home folder has this one.")
+	servers, grants := rig.Object{"child": set(s.recorder(), "cwd", "tools")}, []string{}
 	for name := range strings.FieldsSeq("a b c d e f g h") {
 		servers[name], grants = s.recorder(), append(grants, name+"/*")
 	}

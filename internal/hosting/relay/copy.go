@@ -3,6 +3,7 @@ package relay
 import (
 	"context"
 	"errors"
+	"maps"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
@@ -52,6 +53,7 @@ func (h *Hub) startCopy(spec Spec) *instance {
 		if previous != nil {
 			<-previous.ended // it may have a port or a lock that this one needs
 		}
+		h.endPredecessors(ctx, spec.Name)
 		c.supervise(ctx)
 		h.mu.Lock()
 		defer h.mu.Unlock()
@@ -59,8 +61,42 @@ func (h *Hub) startCopy(spec Spec) *instance {
 			delete(h.leaving, c.id)
 		}
 		close(c.ended)
+		h.announce()
 	})
 	return c
+}
+
+// endPredecessors ends the outdated copies of that name which nobody holds, and
+// waits for them: an edited entry usually needs the port or the lock that it had.
+func (h *Hub) endPredecessors(ctx context.Context, name string) {
+	unheld := map[*instance]Spec{}
+	h.mu.Lock()
+	for _, c := range h.copies {
+		if c.spec.Name == name && len(c.holders) == 0 {
+			unheld[c] = c.spec
+		}
+	}
+	h.mu.Unlock()
+	maps.DeleteFunc(unheld, func(_ *instance, spec Spec) bool { return spec.Outdated == nil || !spec.Outdated() })
+
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for c := range unheld {
+		if len(c.holders) == 0 {
+			c.letGo(errRetired)
+		}
+	}
+	_ = h.await(ctx, func() bool { return !h.isLeaving(name) })
+}
+
+// isLeaving reports whether a copy of that name is on its way out. The caller holds mu.
+func (h *Hub) isLeaving(name string) bool {
+	for _, c := range h.leaving {
+		if c.spec.Name == name {
+			return true
+		}
+	}
+	return false
 }
 
 // letGo takes the copy out of use and ends it. The caller holds mu.

@@ -9,6 +9,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"errand/internal/children/client"
+	"errand/internal/setup/cmdline"
 )
 
 var errRestarting = errors.New("it is starting")
@@ -131,7 +132,7 @@ func (l *Lease) response(id jsonrpc.ID, result json.RawMessage, err error) *json
 		message := fmt.Sprintf("server %q was not sent the request: %v", name, err)
 		failure = &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: message}
 	} else if !answered {
-		message := fmt.Sprintf("server %q was sent the request and gave no answer: %v; see `errand mcp logs %s`", name, err, name)
+		message := fmt.Sprintf("server %q was sent the request and gave no answer: %v; see `errand mcp logs %s`", name, err, cmdline.Operand(name))
 		failure = &jsonrpc.Error{Code: jsonrpc.CodeInternalError, Message: message}
 	}
 	return &jsonrpc.Response{ID: id, Error: failure}

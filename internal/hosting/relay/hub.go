@@ -42,6 +42,8 @@ type Spec struct {
 	Start func(ctx context.Context, notified func(*jsonrpc.Request)) (Process, error)
 	// Stopped, if set, is told of each stop and each failed start.
 	Stopped func(reason error, failed bool)
+	// Outdated, if set, reports whether no new lease could ask for this copy. It may block.
+	Outdated func() bool
 }
 
 // Process is a running copy, such as a [client.Conn].

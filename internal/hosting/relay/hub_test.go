@@ -133,6 +133,28 @@ func TestANinthCopyIsRefusedUnlessOneIsUnheld(t *testing.T) {
 	})
 }
 
+func TestANewCopyEndsOnlyTheOutdatedOnesThatNobodyHolds(t *testing.T) {
+	onFakeClock(t, func(t *testing.T, hub *Hub, unheld *fakeServer) {
+		start := func(id string, server *fakeServer, outdated bool) *Hold {
+			l := leaseOf(t, hub, id, server)
+			l.spec.Name, l.spec.Outdated = "s", func() bool { return outdated }
+			hold, err := l.Hold()
+			if err != nil || !server.running() {
+				t.Fatalf("%s did not start: %v", id, err)
+			}
+			return hold
+		}
+		inUse, current := &fakeServer{}, &fakeServer{}
+		start("in use", inUse, true)
+		start("current", current, false).Release()
+		start("unheld", unheld, true).Release()
+		start("edited", &fakeServer{}, false)
+		if unheld.running() || !inUse.running() || !current.running() {
+			t.Errorf("running: unheld %t, in use %t, current %t", unheld.running(), inUse.running(), current.running())
+		}
+	})
+}
+
 func TestDrainingAndRetiringAwaitCallsAndRefuseNewOnes(t *testing.T) {
 	for name, leave := range map[string]func(*Lease){
 		"drain":  func(l *Lease) { l.hub.Drain(context.Background()) },
