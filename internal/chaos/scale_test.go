@@ -4,13 +4,17 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"golang.org/x/sync/errgroup"
 
+	"errand/internal/testkit/childtest"
 	"errand/internal/testkit/modeltest"
 	"errand/internal/testkit/pgtest"
 	"errand/internal/testkit/rig"
@@ -45,7 +49,7 @@ func TestMeasureHostsOnPostgres(t *testing.T) {
 				time.Sleep(modelTime)
 				return follow(ctx, req)
 			})
-			w.Agent("worker", w.Child(), "tools: [child/*]")
+			w.Agent("worker", "mcp_servers:\n  child:\n    url: "+serveTools(t), "tools: [child/*]")
 			var clients []*rig.Client
 			for n := range hosts {
 				host := w.Machine(fmt.Sprint("host", n)).Serve(sharedWorkspace, fmt.Sprint("--capacity=", *capacity), "--tasks=optional")
@@ -62,6 +66,15 @@ func TestMeasureHostsOnPostgres(t *testing.T) {
 			}
 		})
 	}
+}
+
+// serveTools serves the child over HTTP, so that starting a process for each
+// session is not what gets measured.
+func serveTools(t *testing.T) (url string) {
+	tools := childtest.NewServer("")
+	server := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return tools }, &mcp.StreamableHTTPOptions{Stateless: true}))
+	t.Cleanup(server.Close)
+	return server.URL
 }
 
 // keepBusy gives each host as many blocking calls at a time as it has room for.
