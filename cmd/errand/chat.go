@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
-	"regexp"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -64,7 +62,7 @@ func (a *app) chat(ctx context.Context, req workflow.Request) error {
 		}
 		last, err := person.Chat(ctx, cmp.Or(person.Keyboard, terminal.NewKeyboard()), req)
 		if session := cmp.Or(last.SessionID, req.SessionID); session != "" {
-			defer note("\nTo continue: %s", a.again("chat --resume", session))
+			defer note("\nTo continue: %s", a.again("chat", "--resume", session))
 		}
 		switch {
 		case err != nil:
@@ -102,27 +100,4 @@ func greet(ctx context.Context, req workflow.Request) (greeting string, _ error)
 		err = nil
 	}
 	return greeting, err
-}
-
-// again spells a command that goes on in the same workspace. It needs no --config
-// or --model, which it inherits.
-func (a *app) again(command, id string) string {
-	words := []string{"errand", command, id}
-	if a.dir != "" {
-		words = append(words, "-C", shellWord(a.dir))
-	}
-	for _, name := range a.workspaceIDs {
-		words = append(words, "--workspace-id", shellWord(name))
-	}
-	return strings.Join(words, " ")
-}
-
-var plainWord = regexp.MustCompile(`^[\w./:@+=-]+$`)
-
-// shellWord quotes text, if need be, so that a shell reads it as it is.
-func shellWord(text string) string {
-	if plainWord.MatchString(text) {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }

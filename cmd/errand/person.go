@@ -8,6 +8,7 @@ import (
 	"errand/internal/display"
 	"errand/internal/process"
 	"errand/internal/service"
+	"errand/internal/setup/cmdline"
 	"errand/internal/terminal"
 	"errand/mcpserver"
 	"errand/store"
@@ -59,4 +60,17 @@ func (a *app) reportWaiting(task store.Task) error {
 		_ = display.JSON(os.Stdout, mcpserver.OutcomeOf(task)) // the exit code says the main thing
 	}
 	return exitWaiting
+}
+
+// again spells a command that goes on in the same workspace. The task itself
+// remembers its --config and --model.
+func (a *app) again(words ...string) string {
+	words = append([]string{"errand"}, words...)
+	if a.dir != "" {
+		words = append(words, "-C", a.dir)
+	}
+	for _, id := range a.workspaceIDs {
+		words = append(words, "--workspace-id", id)
+	}
+	return cmdline.Join(words...)
 }

@@ -78,6 +78,11 @@ func Listen(ctx context.Context, opts Options) (_ *Host, err error) {
 	if h.guard.certificate, err = opts.certificate(); err != nil {
 		return nil, err
 	}
+	// Before the locks, since taking those makes a background host leave.
+	address, err := opts.address()
+	if err != nil {
+		return nil, err
+	}
 	if opts.Background {
 		err = h.locks.takeIfFree()
 	} else {
@@ -90,7 +95,7 @@ func Listen(ctx context.Context, opts Options) (_ *Host, err error) {
 	if h.guard.token, err = loadToken(opts.DataDir); err != nil {
 		return nil, err
 	}
-	if h.listener, err = opts.listen(readRecord(opts.DataDir)); err != nil {
+	if h.listener, err = listen(address, readRecord(opts.DataDir)); err != nil {
 		return nil, err
 	}
 	h.URL = h.guard.admit(opts.Listen, h.listener.Addr().(*net.TCPAddr))

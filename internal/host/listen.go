@@ -25,9 +25,10 @@ func (o Options) certificate() (*tls.Certificate, error) {
 	return &certificate, nil
 }
 
-func (o Options) listen(last Record) (net.Listener, error) {
+// address is nil if the host is to choose one.
+func (o Options) address() (*net.TCPAddr, error) {
 	if o.Listen == "" {
-		return listenOnLoopback(last)
+		return nil, nil
 	}
 	address, err := net.ResolveTCPAddr("tcp", o.Listen)
 	if err != nil {
@@ -35,6 +36,13 @@ func (o Options) listen(last Record) (net.Listener, error) {
 	}
 	if !address.IP.IsLoopback() && o.TLSCert == "" && !o.InsecureHTTP {
 		return nil, fmt.Errorf("%s is not a loopback address, so the token would cross the network in the clear; add --tls-cert and --tls-key, or --insecure-http behind a proxy that does TLS", o.Listen)
+	}
+	return address, nil
+}
+
+func listen(address *net.TCPAddr, last Record) (net.Listener, error) {
+	if address == nil {
+		return listenOnLoopback(last)
 	}
 	listener, err := net.ListenTCP("tcp", address)
 	if err != nil {

@@ -41,6 +41,9 @@ func (b *builder) readEntry(f file, entry frontmatter.Field, all []frontmatter.F
 	if !listedName.MatchString(entry.Key) || utf8.RuneCountInString(entry.Key) > 128 || entry.Key != strings.TrimSpace(entry.Key) {
 		r.errorf(entry.Line, "a name has 1 to 128 characters, with no * or , and no space around it: rename it")
 	}
+	if entry.Key == "." || entry.Key == ".." {
+		r.errorf(entry.Line, "a name cannot be only dots: rename it")
+	}
 	origin := b.workspace.roots[f.root]
 	fields := entrySchema.child(r, b.translate(r, entry.Value, origin))
 	settleTimeout(fields, origin)

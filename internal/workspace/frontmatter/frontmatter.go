@@ -75,18 +75,20 @@ func Parse(data []byte) (*Document, error) {
 	}, nil
 }
 
-// ParseYAML reads a file that is one YAML mapping, or empty. The error is an
-// [*Error].
+// ParseYAML reads a file that is one YAML mapping, or empty. A one-line unquoted
+// description at any depth is taken whole. The error is an [*Error].
 func ParseYAML(data []byte) (*Document, error) {
 	text, err := decode(data)
 	if err != nil {
 		return nil, err
 	}
-	fields, err := parseFields(text)
+	lines := strings.Split(text, "\n")
+	repairs := quoteNestedDescriptions(lines)
+	fields, err := parseFields(strings.Join(lines, "\n"))
 	if err != nil {
 		return nil, err
 	}
-	return &Document{Fields: fields}, nil
+	return &Document{Fields: fields, Repairs: repairs}, nil
 }
 
 var unixLines = strings.NewReplacer("\r\n", "\n", "\r", "\n")

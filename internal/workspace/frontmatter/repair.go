@@ -12,6 +12,7 @@ const descriptionKey = "description:"
 var (
 	// unquotedDescription leaves out quoted and block scalars, anchors and comments.
 	unquotedDescription = regexp.MustCompile(`^description:[ \t]+([^\s"'|>&#]|#\S)`)
+	keyWithText         = regexp.MustCompile(`^[\w-]+:[ \t]+[^\s#&]`)
 	bareStar            = regexp.MustCompile(`^(tools|skills|agents):[ \t]+\*\s*(#.*)?$`)
 
 	speaker = regexp.MustCompile(`(?i)^(user|assistant|human|context):`)
@@ -40,6 +41,31 @@ func quoteDescription(lines []string) []Error {
 	clear(own)
 	own[0] = descriptionKey + " " + quoted
 	return []Error{{start + 1, "the description was read whole, but YAML would refuse it or cut it at a #: put it in quotes"}}
+}
+
+// quoteNestedDescriptions does the same for the one-line descriptions of a list's
+// items. It leaves alone what only looks like one, inside a longer text.
+func quoteNestedDescriptions(lines []string) (repairs []Error) {
+	column := func(line string) int { return len(line) - len(strings.TrimLeft(line, " -")) }
+	for i := 0; i < len(lines); i++ {
+		indent, entry := lines[i][:column(lines[i])], lines[i][column(lines[i]):]
+		if !keyWithText.MatchString(entry) {
+			continue
+		}
+		last := i // of the lines that go on with its text
+		for next := i + 1; next < len(lines) && (isBlank(lines[next]) || strings.HasPrefix(lines[next], strings.Repeat(" ", len(indent)+1))); next++ {
+			if !isBlank(lines[next]) {
+				last = next
+			}
+		}
+		if own := []string{entry}; last == i {
+			for _, repair := range quoteDescription(own) {
+				lines[i], repairs = indent+own[0], append(repairs, Error{i + 1, repair.Message})
+			}
+		}
+		i = last
+	}
+	return repairs
 }
 
 // descriptionLength counts the lines of the description that lines opens with.
