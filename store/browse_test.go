@@ -168,3 +168,28 @@ func TestWaitingCallsAreCountedAndTheOldestApprovalsComeFirst(t *testing.T) {
 		}
 	}
 }
+
+func TestListedRowsAndTheirDetailsAreReadWhole(t *testing.T) {
+	t.Parallel()
+	b := newBrowsed(t)
+	workspaces, err := b.Workspaces(t.Context())
+	must(t, err)
+	equal(t, []any{len(workspaces), workspaces[0]}, []any{2, b.tasks[39].Workspace})
+
+	tasks, err := b.BrowseTasks(t.Context(), TaskFilter{Status: InputRequired}, Paging{Limit: 1})
+	must(t, err)
+	task := tasks.Rows[0]
+	equal(t, []any{task.ID, task.Status, task.Input}, []any{"task_38", InputRequired, b.tasks[38].Input})
+	turn, err := b.AbridgedTurn(t.Context(), task.Task, 3, 3)
+	must(t, err)
+	equal(t, []any{turn.Messages[1].Text, len(turn.Calls)}, []any{"the", task.Calls})
+	text, err := b.MessageText(t.Context(), task.ID, 1)
+	must(t, err)
+	equal(t, text, "the answer")
+
+	dispatches, err := b.BrowseDispatches(t.Context(), DispatchFilter{State: Ambiguous}, Paging{Limit: 1})
+	must(t, err)
+	call, err := b.Call(t.Context(), dispatches.Rows[0].ID)
+	must(t, err)
+	equal(t, []any{dispatches.Rows[0].Duration, call.TaskID, call.Last().Blocking}, []any{time.Second, "task_36", true})
+}

@@ -13,20 +13,18 @@ import (
 	"errand/internal/testkit/rig"
 )
 
-// stopBackgroundHost ends the host that the test's commands start, when the test does.
+// stopBackgroundHost ends the host that the test's commands start.
 func stopBackgroundHost(t *testing.T, w *rig.Workspace) {
-	t.Cleanup(func() {
-		if record, running := host.Find(w.DataDir); running {
-			rig.Kill(record.PID)
-			rig.Until(t, "the host to end", func() bool { return !rig.Alive(record.PID) })
-		}
-	})
+	if record, running := host.Find(w.DataDir); running {
+		rig.Kill(record.PID)
+		rig.Until(t, "the host to end", func() bool { return !rig.Alive(record.PID) })
+	}
 }
 
 func TestTheCommandStartsAHostWhoseCookieOpensOnlyTheConsole(t *testing.T) {
 	t.Parallel()
 	w := rig.New(t)
-	stopBackgroundHost(t, w)
+	defer stopBackgroundHost(t, w)
 	// An empty PATH has no program that opens a browser.
 	link := strings.TrimSpace(w.With("PATH="+t.TempDir(), "DISPLAY=:0").Output("console"))
 	address, _, _ := strings.Cut(link, "/signin")
@@ -47,7 +45,9 @@ func TestTheCommandStartsAHostWhoseCookieOpensOnlyTheConsole(t *testing.T) {
 	visit(link, http.StatusOK)
 	visit(address, http.StatusOK)
 
-	address = w.Serve().URL // which takes over
+	serve := w.Serve() // which takes over
+	defer serve.Kill()
+	address = serve.URL
 	visit(address, http.StatusOK)
 	for _, path := range []string{"/mcp", "/w/project/mcp", "/metrics"} {
 		visit(address+path, http.StatusUnauthorized)

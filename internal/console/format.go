@@ -96,14 +96,18 @@ func newExcerpt(text string, limit int, whole string) excerpt {
 	return excerpt{Text: fmt.Sprintf("%.*s…", limit, text), More: whole}
 }
 
-// maxIndented bounds the JSON that is laid out, since deep nesting makes
-// indentation grow with the square of its length.
-const maxIndented = 4 << 10
+const (
+	// minIndented is the length below which JSON reads better on one line.
+	minIndented = 80
+	// maxIndented bounds the JSON that is laid out, since deep nesting makes
+	// indentation grow with the square of its length.
+	maxIndented = 4 << 10
+)
 
 // indented lays out a text if it is JSON, and changes none of its values.
 func indented(text string) string {
 	var out bytes.Buffer
-	if len(text) > maxIndented || json.Indent(&out, []byte(text), "", "  ") != nil || out.Len() > 8*maxIndented {
+	if len(text) < minIndented || len(text) > maxIndented || json.Indent(&out, []byte(text), "", "  ") != nil || out.Len() > 8*maxIndented {
 		return text
 	}
 	return out.String()

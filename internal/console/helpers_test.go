@@ -239,7 +239,7 @@ func writeList(w *rig.Workspace, dir string, servers rig.Object) {
 	w.Write(filepath.Join(dir, ".agents", "mcp.json"), string(text))
 }
 
-func childEntry(w *rig.Workspace, flags ...string) rig.Object {
-	command, args := w.ChildCommand(flags...)
+func childEntry(w *rig.Workspace) rig.Object {
+	command, args := w.ChildCommand()
 	return rig.Object{"command": command, "args": args}
 }

@@ -2,6 +2,7 @@ package console
 
 import (
 	"cmp"
+	"maps"
 	"net/http"
 	"net/url"
 	"path/filepath"
@@ -76,9 +77,7 @@ func newPager[Row any](path string, f filters, paging store.Paging, page store.P
 	}
 	if page.Next != 0 {
 		older := filters{"from": {strconv.FormatInt(page.Next, 10)}}
-		for name, value := range f {
-			older[name] = value
-		}
+		maps.Copy(older, f)
 		p.Older = older.At(path)
 	}
 	return p

@@ -74,7 +74,7 @@ func TestASessionShowsItsStepsCallsAndEvents(t *testing.T) {
 		Events: []store.Event{{At: time.Now(), Name: "retried", Detail: "overloaded"}, {At: time.Now(), Name: "crashed", Detail: "process 7 ended"}},
 	})
 	page := s.get("/tasks/"+task.ID).shows(
-		"1 step, 2 tool calls", "1.2k tokens in (200 cached), 300 out", "fs/read", `"path": "a.go"`, "package a", "25 ms",
+		"1 step, 2 tool calls", "1.2k tokens in (200 cached), 300 out", "fs/read", `{"path":"a.go"}`, "package a", "25 ms",
 		"git/push Failed", "rejected", "Retried overloaded", "Taken over after a crash process 7 ended", "errand send "+task.SessionID)
 	page.find(`<em>(closely)</em>`)
 	page.find(`<td align="(right)">1</td>`)
@@ -130,7 +130,7 @@ func TestUsageIsChartedAndPricedByWorkspace(t *testing.T) {
 	s.seed(story{Agent: "coder"})
 	s.seed(story{Agent: "coder"})
 	s.seed(story{Agent: "critic", Workspace: t.TempDir()})
-	page := s.get("/usage").shows("Input tokens 3.6k", "Cost 3.20 1 call with no price", "coder 2 2.4k 400 600 3.20", "coder: 3000 tokens", "critic: 1500 tokens")
+	page := s.get("/usage").shows("Input tokens 3.6k", "Cost 3.20 1 step with no price", "coder 2 2.4k 400 600 3.20", "coder: 3000 tokens", "critic: 1500 tokens")
 	if height := page.find(`<rect class="series-0"[^>]* height="([^"]*)"`); height != "50.00%" {
 		t.Errorf("3,000 tokens on an axis of 6,000 are %s high", height)
 	}

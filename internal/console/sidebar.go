@@ -57,7 +57,7 @@ func (c *Console) sidebar(ctx context.Context, section string) sidebar {
 	_, waiting, _ := c.journal.WaitingCalls(ctx, store.WaitingFilter{}, 0)
 	rows, _ := c.personal().serverRows(ctx)
 	bar.Links = []link{
-		to("activity", "Activity", "/").marked(waiting, asking, "%d waiting for you"),
+		to("activity", "Activity", "/").marked(waiting, asking, "%d to approve or resolve"),
 		toServers(c.personal(), rows),
 		to("audit", "Tool audit", "/dispatches"),
 		to("usage", "Usage", "/usage"),

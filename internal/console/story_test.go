@@ -140,7 +140,7 @@ func TestBrowserApprovesAServerAndChecksIt(t *testing.T) {
 	entry := childEntry(w)
 	entry["cwd"], entry["env"] = "tools", rig.Object{"API_TOKEN": "${API_TOKEN}"}
 	writeList(w, w.Dir, rig.Object{"tools": entry})
-	stopBackgroundHost(t, w)
+	defer stopBackgroundHost(t, w)
 	b := signedIn(t, w.With("API_TOKEN=a-secret-value"))
 
 	b.press("Review")

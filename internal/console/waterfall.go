@@ -146,7 +146,9 @@ func (a axis) stepSpans(turn store.Turn, step store.Step) []span {
 		case message.Role != store.User && message.Step == step.Number:
 			spans[0].Said, spans[0].Note = messageExcerpt(turn.Task.ID, message, maxFold), message.Text
 			if message.Role == store.Summary {
-				spans[0].Label += ", a summary"
+				spans[0].Note = "A summary of the older messages"
+			} else if turn.Task.Answer != "" && turn.Task.ErrorKind == "" && message.Seq == len(turn.Messages)-1 {
+				spans[0].Note = "The answer"
 			}
 		}
 	}

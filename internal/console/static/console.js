@@ -31,13 +31,16 @@ function isSelected(node) {
   return !selection.isCollapsed && selection.containsNode(node, true);
 }
 
-// isInUse also keeps the buttons of a steady part from moving under the pointer.
+// mustKeepStill stops one call's Approve from sliding under a pointer aimed at another's.
+function mustKeepStill(element) {
+  return matchMedia('(hover: hover)').matches && element.closest('[data-steady]:hover') !== null;
+}
+
 function isInUse(node) {
   if (isSelected(node)) return true;
   if (node.nodeType !== Node.ELEMENT_NODE) return false;
-  const pointedAt = matchMedia('(hover: hover)').matches && node.closest('[data-steady]:hover');
   const typing = node.contains(document.activeElement) && document.activeElement.matches('input, textarea');
-  return pointedAt || typing;
+  return typing || mustKeepStill(node);
 }
 
 function patchAttributes(old, fresh) {
@@ -49,6 +52,7 @@ function patchAttributes(old, fresh) {
   }
 }
 
+// patchChildren pairs children by id, and those without one by their order.
 function patchChildren(old, fresh) {
   const wanted = new Set([...fresh.children].map((child) => child.id));
   const kept = new Map([...old.children].filter((child) => child.id && wanted.has(child.id)).map((child) => [child.id, child]));
@@ -73,7 +77,7 @@ function patchChildren(old, fresh) {
     if (twin) {
       at = twin.nextSibling;
       patch(twin, child);
-    } else if (at && matchMedia('(hover: hover)').matches && old.closest('[data-steady]:hover')) {
+    } else if (at && mustKeepStill(old)) {
       held = true;
     } else {
       old.insertBefore(child, at);
@@ -87,7 +91,7 @@ function patch(old, fresh) {
   if (old.nodeType !== Node.ELEMENT_NODE) {
     if (isSelected(old)) held = true;
     else old.data = fresh.data;
-  } else if (old.matches('select:focus, input:focus + datalist, :focus-within + datalist, [aria-busy]')) {
+  } else if (old.matches('select:focus, :focus-within + datalist, [aria-busy]')) {
     held = true;
   } else {
     patchAttributes(old, fresh);
@@ -159,4 +163,7 @@ if ('live' in document.body.dataset) follow();
 
 // One tab at a time tells a background host that the console is open. If each
 // did, they would use up the few connections that a browser makes to one host.
-navigator.locks?.request('presence', () => new Promise(() => new EventSource('/presence')));
+navigator.locks?.request('presence', () => new Promise((release) => {
+  const stream = new EventSource('/presence');
+  stream.onerror = () => stream.readyState === EventSource.CLOSED && release();
+}));
