@@ -101,6 +101,15 @@ func (pg *postgres) open(ctx context.Context) (int64, error) {
 	if err := db.QueryRowContext(ctx, selectVersion).Scan(&version); err != nil && sqlState(err) != undefinedTable {
 		return 0, err
 	}
+	if version == 0 { // goose would only say that its table is missing
+		var mayCreate bool
+		if err := db.QueryRowContext(ctx, `SELECT coalesce(has_schema_privilege(current_schema(), 'CREATE'), FALSE)`).Scan(&mayCreate); err != nil {
+			return 0, err
+		}
+		if !mayCreate {
+			return 0, errors.New("the user may create no tables there; make it the database's owner, or set search_path to a schema that it owns")
+		}
+	}
 	locker, err := lock.NewPostgresSessionLocker(lock.WithLockTimeout(1, 300))
 	if err != nil {
 		return 0, err
