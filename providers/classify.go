@@ -40,7 +40,7 @@ func classify(req Request, err error) *Error {
 		return classified
 	}
 	if errors.Is(err, errTooLarge) {
-		return errorf(BadReply, "the reply is larger than %d MiB; set max_output_tokens, or ask for less at once", MaxReplyBytes>>20)
+		return errorf(BadReply, "the reply is larger than %d MiB; set max_output_tokens, or ask for less at once", maxReplyBytes>>20)
 	}
 	f, ok := errors.AsType[*fault](err)
 	if !ok {

@@ -15,15 +15,15 @@ import (
 
 // Limits of one call.
 const (
-	// FirstByteTimeout is long because a local server queues requests, loads
+	// firstByteTimeout is long because a local server queues requests, loads
 	// the model and reads the whole prompt before it says anything.
-	FirstByteTimeout = 15 * time.Minute
-	// IdleTimeout bounds a silence once the reply has begun.
-	IdleTimeout = 5 * time.Minute
-	// MaxReplyBytes bounds a reply as it is streamed, framing included.
-	MaxReplyBytes = 32 << 20
-	// MaxImageBytes is the largest image sent to a model: 5 MiB once in base64.
-	MaxImageBytes = 5 << 20 / 4 * 3
+	firstByteTimeout = 15 * time.Minute
+	// idleTimeout bounds a silence once the reply has begun.
+	idleTimeout = 5 * time.Minute
+	// maxReplyBytes bounds a reply as it is streamed, framing included.
+	maxReplyBytes = 32 << 20
+	// maxImageBytes is the largest image sent to a model: 5 MiB once in base64.
+	maxImageBytes = 5 << 20 / 4 * 3
 )
 
 const maxIdleConnections = 256
@@ -68,8 +68,8 @@ func New() *Client {
 	refuse := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	return &Client{
 		http:      &http.Client{Transport: transport, CheckRedirect: refuse},
-		firstByte: FirstByteTimeout,
-		idle:      IdleTimeout,
+		firstByte: firstByteTimeout,
+		idle:      idleTimeout,
 	}
 }
 

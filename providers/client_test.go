@@ -62,14 +62,14 @@ func TestSilenceTimesOut(t *testing.T) {
 func TestSlowButSteadyReplyDoesNotTimeOut(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, w := io.Pipe()
-		body := watch(FirstByteTimeout, IdleTimeout, func() { r.Close() })
+		body := watch(firstByteTimeout, idleTimeout, func() { r.Close() })
 		defer body.stop()
 		body.source = r
 		go func() {
 			defer w.Close()
-			time.Sleep(FirstByteTimeout - IdleTimeout)
+			time.Sleep(firstByteTimeout - idleTimeout)
 			for range 20 {
-				time.Sleep(IdleTimeout - time.Second)
+				time.Sleep(idleTimeout - time.Second)
 				_, _ = io.WriteString(w, ".")
 			}
 		}()

@@ -87,7 +87,7 @@ func TestCallsReplayWhenNoToolIsOffered(t *testing.T) {
 
 func TestResultsCarryImagesAndErrors(t *testing.T) {
 	png := Image{MediaType: "image/png", Data: []byte("\x89PNG")}
-	unsendable := []Image{{MediaType: "image/svg+xml", Data: []byte("<svg/>")}, {MediaType: "image/png", Data: make([]byte, MaxImageBytes+1)}}
+	unsendable := []Image{{MediaType: "image/svg+xml", Data: []byte("<svg/>")}, {MediaType: "image/png", Data: make([]byte, maxImageBytes+1)}}
 	eachWire(t, func(t *testing.T, wire Wire) {
 		server, req := scripted(t, wire, modeltest.Reply{Text: "Seen."})
 		req = answered(req, Reply{Text: "\n", Calls: []Call{{ID: "a", Name: "shot"}, {ID: "b", Name: "shot"}, {ID: "c", Name: "shot"}}})

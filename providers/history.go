@@ -62,12 +62,12 @@ func portableResult(m Message) Message {
 	images := m.Images
 	m.Images = nil
 	for _, image := range images {
-		if slices.Contains(imageTypes, image.MediaType) && len(image.Data) > 0 && len(image.Data) <= MaxImageBytes {
+		if slices.Contains(imageTypes, image.MediaType) && len(image.Data) > 0 && len(image.Data) <= maxImageBytes {
 			m.Images = append(m.Images, image)
 			continue
 		}
 		m.Text += fmt.Sprintf("\n[image left out (%q, %d bytes): a model takes PNG, JPEG, GIF or WebP of up to %d bytes]",
-			image.MediaType, len(image.Data), MaxImageBytes)
+			image.MediaType, len(image.Data), maxImageBytes)
 	}
 	if isBlank(m.Text) {
 		m.Text = "(no text)"

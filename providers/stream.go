@@ -50,7 +50,7 @@ func (b *watchedBody) Read(p []byte) (int, error) {
 		filled += n
 		b.size += n
 		switch {
-		case b.size > MaxReplyBytes:
+		case b.size > maxReplyBytes:
 			return 0, errTooLarge
 		case errors.Is(err, io.EOF):
 			return filled, io.EOF
@@ -106,7 +106,7 @@ func readEvents(r io.Reader) iter.Seq2[[]byte, error] {
 	// Some servers leave out the blank line after their last event.
 	r = io.MultiReader(r, strings.NewReader("\n\n"))
 	return func(yield func([]byte, error) bool) {
-		for event, err := range sse.Read(r, &sse.ReadConfig{MaxEventSize: 2 * MaxReplyBytes}) {
+		for event, err := range sse.Read(r, &sse.ReadConfig{MaxEventSize: 2 * maxReplyBytes}) {
 			if !yield([]byte(event.Data), err) {
 				return
 			}

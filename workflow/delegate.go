@@ -35,7 +35,7 @@ func (t *turn) lookup(name string) (server, tool string, ok bool) {
 }
 
 func (t *turn) delegationTools() []providers.Tool {
-	if len(t.agent.Delegates) == 0 || t.Task.Depth >= MaxDepth {
+	if len(t.agent.Delegates) == 0 || t.Task.Depth >= maxDepth {
 		return nil
 	}
 	var names []string
@@ -107,11 +107,11 @@ func (t *turn) child(ctx context.Context, call *store.Call) (store.Submission, e
 	if err := decoder.Decode(&args); err != nil {
 		return store.Submission{}, refuse(InvalidRequest, "%s takes only the arguments that it lists, each as a string", call.Tool)
 	}
-	if t.engine.backlog(ctx) > MaxQueued {
+	if t.engine.backlog(ctx) > maxQueued {
 		return store.Submission{}, errQueueFull
 	}
-	if t.Task.Depth >= MaxDepth {
-		return store.Submission{}, refuse(InvalidRequest, "delegation may go %d deep, which it has; do the work yourself", MaxDepth)
+	if t.Task.Depth >= maxDepth {
+		return store.Submission{}, refuse(InvalidRequest, "delegation may go %d deep, which it has; do the work yourself", maxDepth)
 	}
 	req := Request{Agent: args.Name, Input: args.Task, Foreground: t.Task.Foreground, Traceparent: t.engine.recorder.Traceparent(t.Task, call.Last())}
 	if call.Tool == sendInput {

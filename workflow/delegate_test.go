@@ -38,14 +38,14 @@ func TestParentContinuesOnlyItsOwnChildren(t *testing.T) {
 func TestDelegationStopsAtItsDepth(t *testing.T) {
 	inWorld(t, func(_ *testing.T, w *world) {
 		plan := w.plan()
-		for range MaxDepth + 2 {
+		for range maxDepth + 2 {
 			plan = w.plan(calls(call{spawnAgent, plan}))
 		}
 		p := w.start(func(o *Options) { o.Scheduler = NewScheduler(1) })
 		w.want(p.wait(p.submit(Request{Agent: "worker", Input: plan})), "completed")
 		turns := w.turns()
-		w.equal(len(turns), MaxDepth+1)
-		w.equal(w.states(turns[MaxDepth].Task), "not_sent")
+		w.equal(len(turns), maxDepth+1)
+		w.equal(w.states(turns[maxDepth].Task), "not_sent")
 	})
 }
 

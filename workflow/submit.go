@@ -10,7 +10,7 @@ import (
 	"errand/store"
 )
 
-var errQueueFull = refuse(CapacityExceeded, "%d tasks are already queued; wait for some to settle, or raise --capacity", MaxQueued)
+var errQueueFull = refuse(CapacityExceeded, "%d tasks are already queued; wait for some to settle, or raise --capacity", maxQueued)
 
 // Request asks for a turn.
 type Request struct {
@@ -68,8 +68,8 @@ func (r Request) validate() error {
 		return refuse(InvalidRequest, "the text for the agent is empty; say what it should do")
 	case len(r.Input) > MaxInputBytes:
 		return refuse(InvalidRequest, "the text for the agent is over the limit of %d KiB; put the bulk in a file that the agent can read", MaxInputBytes>>10)
-	case len(r.IdempotencyKey) > MaxKeyBytes:
-		return refuse(InvalidRequest, "idempotencyKey is over the limit of %d bytes; use a shorter one, such as a UUID", MaxKeyBytes)
+	case len(r.IdempotencyKey) > maxKeyBytes:
+		return refuse(InvalidRequest, "idempotencyKey is over the limit of %d bytes; use a shorter one, such as a UUID", maxKeyBytes)
 	}
 	return nil
 }
@@ -83,7 +83,7 @@ func (e *Engine) accept(ctx context.Context, req Request) (store.Task, error) {
 	}
 	var task store.Task
 	err = e.enter(!sub.Task.Exclusive && !e.poolHasQueue(ctx), func(slot bool) (_ *job, err error) {
-		if !slot && e.backlog(ctx) > MaxQueued {
+		if !slot && e.backlog(ctx) > maxQueued {
 			return nil, errQueueFull
 		}
 		if e.pooled && !slot && !req.Foreground {

@@ -179,7 +179,7 @@ func TestRefusalsMakeNoTask(t *testing.T) {
 			return // its queue is counted in the journal
 		}
 		p.scheduler.mu.Lock()
-		p.scheduler.capacity, p.entering = 1, MaxQueued
+		p.scheduler.capacity, p.entering = 1, maxQueued
 		p.scheduler.mu.Unlock()
 		w.wantRefusal(p, Request{Agent: "worker", Input: "x"}, CapacityExceeded)
 	})

@@ -24,13 +24,13 @@ import (
 const (
 	// MaxInputBytes bounds a task or a message.
 	MaxInputBytes = 256 << 10
-	// MaxKeyBytes bounds an idempotency key.
-	MaxKeyBytes = 256
-	// MaxQueued bounds the turns that wait for one process's capacity.
-	MaxQueued = 10_000
+	// maxKeyBytes bounds an idempotency key.
+	maxKeyBytes = 256
+	// maxQueued bounds the turns that wait for one process's capacity.
+	maxQueued = 10_000
 
-	// MaxDepth bounds the delegations between a task and the root of its tree.
-	MaxDepth = 4
+	// maxDepth bounds the delegations between a task and the root of its tree.
+	maxDepth = 4
 
 	DefaultCapacity     = 8
 	DefaultResumeWindow = time.Hour

@@ -15,5 +15,8 @@ func ownGroup() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true
 // in a container whose first process never reaps it.
 func Alive(pid int) bool {
 	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid)) // Linux only
-	return !bytes.Contains(stat, []byte(") Z ")) && syscall.Kill(pid, 0) == nil
+	// The first thread can end while the others still hold its files and sockets.
+	threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid))
+	ended := bytes.Contains(stat, []byte(") Z ")) && len(threads) <= 1
+	return !ended && syscall.Kill(pid, 0) == nil
 }
