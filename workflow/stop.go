@@ -19,6 +19,15 @@ func (e *Engine) Close() {
 	e.supervisor.Wait()
 }
 
+// OnFailure calls f if the engine stops by itself, over a fault that will not pass.
+func (e *Engine) OnFailure(f func(error)) {
+	context.AfterFunc(e.life, func() {
+		if cause := context.Cause(e.life); !errors.Is(cause, errStopping) {
+			f(cause)
+		}
+	})
+}
+
 func (e *Engine) stopping() bool { return e.life.Err() != nil }
 
 // Drain stops adopting, and waits until the engine's own tasks have settled or

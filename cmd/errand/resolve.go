@@ -15,13 +15,16 @@ import (
 	"errand/workflow"
 )
 
+const mayArriveLate = "A process that was only stopped or cut off may still deliver a call that it had\n" +
+	"dispatched: it can arrive late. Make sure that it is gone before you say --not-executed."
+
 func (a *app) resolveCommand() *cobra.Command {
 	var executed, notExecuted bool
 	var result string
 	cmd := &cobra.Command{
 		Use:   "resolve [DISPATCH_ID (--executed [--result TEXT] | --not-executed)]",
 		Short: "Record what became of a call that was sent and never answered",
-		Long:  "Record what became of an ambiguous call, so that its session can be continued.\nWith no arguments, list the workspace's calls that wait for this.",
+		Long:  "Record what became of an ambiguous call, so that its session can be continued.\nWith no arguments, list the workspace's calls that wait for this.\n\n" + mayArriveLate,
 		Args:  cobra.MaximumNArgs(1), ValidArgsFunction: a.completePending((*store.Store).Blockers),
 
 		DisableFlagsInUseLine: true,
@@ -65,6 +68,9 @@ func (a *app) resolve(ctx context.Context, id string, resolution store.Resolutio
 		case err != nil:
 			return err
 		}
+		if resolution.Verdict == store.NotExecuted && journal.URL() != "" {
+			note("If a host that was cut off is still running, the call may yet arrive late: stop that host.")
+		}
 		root, err := journal.Task(ctx, call.RootID)
 		if err != nil {
 			return err
@@ -88,6 +94,7 @@ func (a *app) listBlockers(ctx context.Context) error {
 		note("No call of this workspace waits to be resolved.")
 		return nil
 	}
+	defer note("\n%s", mayArriveLate)
 	var rows [][]any
 	for _, call := range calls {
 		rows = append(rows, []any{call.DispatchID, localTime(call.Last().DispatchedAt), call.Agent, call.Server + "/" + call.Tool, call.Arguments})

@@ -86,6 +86,8 @@ func (a *app) servedWorkspaces(dirs []string) ([]service.Options, error) {
 	return workspaces, nil
 }
 
+var errHostFailed = errors.New("the host has stopped")
+
 func serve(ctx context.Context, journal *store.Store, opts host.Options, workspaces []service.Options, flags serverFlags) error {
 	h, err := host.Listen(ctx, opts)
 	if err != nil {
@@ -104,10 +106,10 @@ func serve(ctx context.Context, journal *store.Store, opts host.Options, workspa
 	defer copies.Close()
 
 	// Everything else stops side by side, as soon as ctx ends.
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, cancel := context.WithCancelCause(ctx)
 	var running sync.WaitGroup
 	defer running.Wait()
-	defer cancel()
+	defer cancel(nil)
 
 	var routes host.Workspaces
 	var addresses []string
@@ -118,6 +120,8 @@ func serve(ctx context.Context, journal *store.Store, opts host.Options, workspa
 		if err != nil {
 			return err
 		}
+		// A host that can run no turns exits, for its service manager to see.
+		svc.Engine.OnFailure(func(err error) { cancel(fmt.Errorf("%w: %w", errHostFailed, err)) })
 		running.Go(func() {
 			<-ctx.Done()
 			svc.Close()
@@ -151,5 +155,8 @@ func serve(ctx context.Context, journal *store.Store, opts host.Options, workspa
 	mux := http.NewServeMux()
 	routes.Register(mux)
 	mux.Handle("GET /metrics", recorder.Metrics.Handler())
-	return h.Serve(ctx, mux)
+	if err = h.Serve(ctx, mux); errors.Is(context.Cause(ctx), errHostFailed) {
+		return context.Cause(ctx)
+	}
+	return err
 }

@@ -32,3 +32,14 @@ func TestAHangUpCancelsAForegroundTurn(t *testing.T) {
 	run.Wait()
 	equal(t, "the status", w.Query(`SELECT status FROM task_audit`), "cancelled")
 }
+
+func TestAHostThatCanRunNoMoreTurnsExits(t *testing.T) {
+	w := setup(t)
+	host, thinking := w.Serve(), w.Gate("thinking")
+	host.Connect(rig.Tasks, "/mcp").Spawn("talker", rig.Plan(rig.Say("late").After(thinking)))
+	untilAsked(t, w, 1)
+	w.Exec(`INSERT INTO goose_db_version (version_id, is_applied) VALUES (9999, TRUE)`)
+	thinking.Open()
+	equal(t, "the exit code", host.Wait().Code, 1)
+	contains(t, "stderr", host.Stderr(), "upgrade errand")
+}

@@ -156,9 +156,9 @@ func TestPostgresHostedServersRunOncePerMachine(t *testing.T) {
 	quoted := strings.ReplaceAll(fmt.Sprintf("%q", args), `" "`, `", "`)
 	w.Write(".agents/mcp.json", fmt.Sprintf(`{"mcpServers": {"child": {"command": %q, "args": %s, "hosted": true}}}`, command, quoted))
 	w.Agent("lister", grantAll)
+	w.Output("mcp", "approve", "child", shop) // once, for every folder of that name
 	for _, machine := range []string{"a", "b"} {
 		_, client := hostOn(w, machine)
-		w.Output("mcp", "approve", "child", "-C", w.Scratch(machine), shop)
 		for range 2 {
 			wantAnswer(t, client.Await(client.Spawn("lister", rig.Plan(rig.Calls(rig.Record(machine)))).ID), "done "+machine)
 		}

@@ -32,7 +32,7 @@ func checkApproval(ctx context.Context, journal *store.Store, place Place, serve
 	if server.Scope != workspace.ScopeProject {
 		return nil
 	}
-	approval, err := journal.ServerApproval(ctx, place.Dir, server.Name)
+	approval, err := journal.ServerApproval(ctx, place.workspace(), server.Name)
 	switch {
 	case errors.Is(err, store.ErrNotFound):
 		return unusablef("server %q of the project's list awaits approval: %s", server.Name, place.howToApprove(server.Name))
@@ -48,6 +48,9 @@ func (p Place) howToApprove(name string) string {
 	words := []string{"errand", "mcp", "approve"}
 	if p.Config != "" {
 		words = append(words, "--config", p.Config)
+	}
+	if p.ID != "" {
+		words = append(words, "--workspace-id", p.ID)
 	}
 	return fmt.Sprintf("review it and run `%s %s` in %s", cmdline.Join(words...), cmdline.Operand(name), p.Dir)
 }
@@ -71,7 +74,7 @@ func (p *Project) Review(ctx context.Context, name string) (Review, error) {
 	if err != nil {
 		return Review{}, err
 	}
-	previous, err := p.Journal.ServerApproval(ctx, p.Dir, name)
+	previous, err := p.Journal.ServerApproval(ctx, p.workspace(), name)
 	if errors.Is(err, store.ErrNotFound) {
 		err = nil
 	}
@@ -90,13 +93,13 @@ func (p *Project) Approve(name, digest, by string) error {
 	case listed.Digest() != digest:
 		return fmt.Errorf("server %q has changed since it was shown; review it again", name)
 	}
-	return p.Journal.ApproveServer(p.Dir, store.ServerApproval{Server: name, Digest: digest, Entry: listed.Entry(), By: by, At: time.Now()})
+	return p.Journal.ApproveServer(p.workspace(), store.ServerApproval{Server: name, Digest: digest, Entry: listed.Entry(), By: by, At: time.Now()})
 }
 
 // Revoke takes an approval back, and reports whether there was one. The entry
 // need not exist any more.
 func (p *Project) Revoke(name string) (revoked bool, err error) {
-	if err = p.Journal.RevokeServer(p.Dir, name); !errors.Is(err, store.ErrNotFound) {
+	if err = p.Journal.RevokeServer(p.workspace(), name); !errors.Is(err, store.ErrNotFound) {
 		return err == nil, err
 	}
 	listed, err := entry(p.Files.Load(), name)

@@ -8,6 +8,7 @@ package hosting
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -48,7 +49,12 @@ type Place struct {
 	Dir    string `json:"dir"`
 	Config string `json:"config"`
 	Home   string `json:"home"`
+	// ID is the flag --workspace-id.
+	ID string `json:"id"`
 }
+
+// workspace is what the journal calls the project.
+func (p Place) workspace() string { return cmp.Or(p.ID, p.Dir) }
 
 // folder is where a hosted server of that list runs.
 func (p Place) folder(server workspace.Server) string {

@@ -21,8 +21,6 @@ import (
 type Project struct {
 	Client
 	Files *workspace.Workspace
-	// Name is what the journal calls the workspace of its tasks.
-	Name string
 }
 
 func entry(catalog *workspace.Catalog, name string) (workspace.ListedServer, error) {

@@ -97,7 +97,9 @@ func (t *trigger) listen(ctx context.Context) error {
 		t.persist(ctx, func() error { return t.runIfOwed(ctx, held.Lease, updated) })
 		select {
 		case <-updated:
-			t.persist(ctx, func() error { return t.project.Journal.OweTriggerRun(t.project.Name, t.id, "trigger:"+rand.Text()) })
+			t.persist(ctx, func() error {
+				return t.project.Journal.OweTriggerRun(t.project.workspace(), t.id, "trigger:"+rand.Text())
+			})
 		case <-ctx.Done():
 		}
 	}
@@ -107,7 +109,7 @@ func (t *trigger) listen(ctx context.Context) error {
 // runIfOwed starts the run that the journal says is owed, once the trigger's
 // last task has settled. That run stands for every update until then.
 func (t *trigger) runIfOwed(ctx context.Context, l *relay.Lease, updated <-chan struct{}) error {
-	journal, workspace := t.project.Journal, t.project.Name
+	journal, workspace := t.project.Journal, t.project.workspace()
 	key, err := journal.OwedTriggerRun(ctx, workspace, t.id)
 	if errors.Is(err, store.ErrNotFound) {
 		return nil
@@ -117,7 +119,7 @@ func (t *trigger) runIfOwed(ctx context.Context, l *relay.Lease, updated <-chan 
 	}
 	last, err := journal.UnsettledTriggerTask(ctx, workspace, t.id)
 	if err == nil {
-		_, err = t.engine.Watch(ctx, last.ID, func(store.Task) (more bool) { return true })
+		_, err = t.engine.Wait(ctx, last.ID)
 	}
 	if err != nil && !errors.Is(err, store.ErrNotFound) {
 		return err

@@ -19,11 +19,11 @@ func (o Options) Children() *children.Pool {
 // Project returns the way to the workspace's listed servers, given its files.
 // It needs the Journal.
 func (o Options) Project(files *workspace.Workspace) *hosting.Project {
-	return &hosting.Project{Client: o.hostingClient(), Files: files, Name: o.Name()}
+	return &hosting.Project{Client: o.hostingClient(), Files: files}
 }
 
 func (o Options) hostingClient() hosting.Client {
-	place := hosting.Place{Dir: o.Dir}
+	place := hosting.Place{Dir: o.Dir, ID: o.ID}
 	place.Home, _ = os.UserHomeDir() // without one there is no personal list
 	if o.Config != "" {
 		place.Config, _ = filepath.Abs(o.Config) // Files reports a failure
