@@ -30,8 +30,11 @@ var requestMeta = object{
 type usage struct {
 	cpu time.Duration
 	// read counts bytes from files, pipes and sockets alike.
-	resident, read int64
-	descriptors    int
+	read int64
+	// private is the part of resident that is not the program's own file, which
+	// all errand processes share.
+	resident, private int64
+	descriptors       int
 }
 
 // client is an MCP client on the stdio of `errand agents`. It makes one request

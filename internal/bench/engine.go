@@ -50,7 +50,7 @@ func (e *engine) turn(ctx context.Context, sessionID string) (store.Task, error)
 	if err != nil {
 		return task, err
 	}
-	task, err = e.Watch(ctx, task.ID, func(store.Task) bool { return true })
+	task, err = e.Wait(ctx, task.ID)
 	if err == nil && task.Answer != answerText {
 		err = fmt.Errorf("a turn ended with %s: %s", workflow.StatusMessage(task), task.ErrorMessage)
 	}

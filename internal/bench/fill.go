@@ -11,16 +11,12 @@ import (
 // turnTables hold a reference turn's rows.
 var turnTables = []string{"sessions", "tasks", "messages", "steps", "tool_calls", "tool_dispatches"}
 
-// makeCopies gives each copy a mark for its ids. The marks ascend, which makes
-// the copying quick, and they spread evenly over the alphabet of real ids, so
-// that the entries of real tasks lie all through each index.
+// makeCopies gives each copy a mark for its ids. Marks ascend and sort before
+// real ids, as the times that start the ids of older turns do.
 const makeCopies = `
 	CREATE TEMP TABLE copies AS
-	WITH RECURSIVE counter (n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM counter WHERE n + 1 < ?1),
-		spread (k, digits) AS (SELECT n * (1 << 25) / ?1, '234567abcdefghijklmnopqrstuvwxyz' FROM counter)
-	SELECT substr(digits, (k >> 20) + 1, 1) || substr(digits, (k >> 15 & 31) + 1, 1) || substr(digits, (k >> 10 & 31) + 1, 1)
-		|| substr(digits, (k >> 5 & 31) + 1, 1) || substr(digits, (k & 31) + 1, 1) || '0' AS mark
-	FROM spread`
+	WITH RECURSIVE counter (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM counter WHERE n < ?)
+	SELECT format('%06d', n) AS mark FROM counter`
 
 // copiedColumns lists what a copy of a table's row selects. The mark replaces
 // the start of each id. Texts are cut, or the journal would take 5 GB.

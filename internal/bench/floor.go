@@ -43,7 +43,7 @@ func (f *floor) write() {
 		}
 		_, err := f.file.Write(data)
 		if err == nil {
-			err = f.file.Sync()
+			err = syncData(f.file)
 		}
 		for _, r := range batch {
 			r.synced <- err

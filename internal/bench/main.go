@@ -17,7 +17,6 @@ import (
 	"strings"
 	"time"
 
-	"errand/internal/service"
 	"errand/internal/testkit/childtest"
 )
 
@@ -169,12 +168,15 @@ func measureNames() string {
 	return strings.Join(names, ",")
 }
 
-// prepareScratch makes a new folder, and names it as the journal would.
+// prepareScratch makes a new folder, and returns its real path, as the journal has it.
 func prepareScratch(parent string) (string, error) {
 	if err := os.MkdirAll(parent, 0o700); err != nil {
 		return "", err
 	}
-	parent, err := service.WorkspaceDir(parent)
+	parent, err := filepath.Abs(parent)
+	if err == nil {
+		parent, err = filepath.EvalSymlinks(parent)
+	}
 	if err != nil {
 		return "", err
 	}

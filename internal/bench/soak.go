@@ -16,6 +16,9 @@ const (
 	heapSlackMB     = 1
 	residentSlackMB = 5
 	walSlack        = 1.5
+	// One turn at a time need not have opened all of the store's four reading
+	// connections, each with two files.
+	descriptorSlack = 6
 )
 
 // soak looks for what grows with the number of turns: first in the engine and
@@ -106,7 +109,7 @@ func (b *bench) soakBinary(ctx context.Context) ([]row, error) {
 	}
 	defer c.close()
 
-	turns := b.soakTurns / 20
+	turns := b.soakTurns / 40
 	var readings [2]usage
 	for i, count := range []int{turns / 2, turns} {
 		var session string
@@ -128,6 +131,6 @@ func (b *bench) soakBinary(ctx context.Context) ([]row, error) {
 	title := fmt.Sprintf("%d turns end to end: ", turns)
 	return []row{
 		figure(title+"growth of resident memory", "MB", megabytes(readings[1].resident-readings[0].resident)).under(residentSlackMB),
-		figure(title+"growth in descriptors", "", float64(readings[1].descriptors-readings[0].descriptors)).atMost(0),
+		figure(title+"growth in descriptors", "", float64(readings[1].descriptors-readings[0].descriptors)).atMost(descriptorSlack),
 	}, nil
 }

@@ -28,9 +28,15 @@ func usageOf(pid int) (usage, error) {
 	if u.resident, err = procBytes(dir+"status", "VmRSS"); err != nil {
 		return u, err
 	}
+	if u.private, err = procBytes(dir+"status", "RssAnon"); err != nil {
+		return u, err
+	}
 	u.read, err = procBytes(dir+"io", "rchar")
 	return u, err
 }
+
+// syncData is the call that the store uses.
+func syncData(file *os.File) error { return unix.Fdatasync(int(file.Fd())) }
 
 // procField returns the value on a file's first line that starts with key.
 func procField(path, key string) string {

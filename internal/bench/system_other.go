@@ -2,7 +2,12 @@
 
 package main
 
-import "errors"
+import (
+	"errors"
+	"os"
+)
+
+func syncData(file *os.File) error { return file.Sync() }
 
 func usageOf(int) (usage, error) {
 	return usage{}, errors.New("this measure reads /proc, so it needs Linux")

@@ -42,6 +42,7 @@ func (b *bench) idle(ctx context.Context) ([]row, error) {
 	return []row{
 		figure(fmt.Sprintf("Idle CPU, with %d agents", b.agents), "% of a core", share).under(0.2),
 		figure(fmt.Sprintf("Resident memory: idle, with %d agents", b.agents), "MB", megabytes(readings[1].resident)).atMost(30),
+		figure("Resident memory: idle, without the pages of the program's file", "MB", megabytes(readings[1].private)),
 	}, nil
 }
 

@@ -19,6 +19,7 @@ import (
 	"github.com/dbos-inc/dbos-transact-golang/dbos"
 	_ "github.com/dbos-inc/dbos-transact-golang/dbos/driver/sqlite"
 	"golang.org/x/sync/errgroup"
+	"modernc.org/sqlite"
 )
 
 type job struct {
@@ -91,15 +92,16 @@ func (j job) config() (dbos.Config, error) {
 		config.DatabaseURL = "sqlite:" + path
 		return config, nil
 	}
-	// DBOS overrides synchronous in a URL, so FULL needs a pool of our own. The
-	// other pragmas are the ones that DBOS sets.
+	_, _ = sqlite.Fdatasync(true) // as errand does, where the system has it
+	// DBOS overrides synchronous in a URL, so FULL needs a pool of our own. Its
+	// size and its other pragmas are the ones that DBOS sets.
 	db, err := sql.Open("sqlite", path+"?_txlock=immediate&_pragma=busy_timeout(5000)&_pragma=foreign_keys(ON)"+
 		"&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=fullfsync(1)")
 	if err != nil {
 		return config, err
 	}
-	// With its default of eight connections, writers sleep on SQLite's lock.
-	db.SetMaxOpenConns(1)
+	db.SetMaxOpenConns(8)
+	db.SetMaxIdleConns(4)
 	config.SQLiteSystemDB = db
 	return config, nil
 }
