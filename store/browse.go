@@ -17,6 +17,8 @@ const (
 	lookupReach = 3_000
 	// textReach is for conditions that read messages.
 	textReach = 1_500
+	// scatteredReach is for lookups from rows that lie far apart.
+	scatteredReach = 1_000
 
 	// newestKey is above any seq and, in Unix milliseconds, the end of the year 9999.
 	newestKey = 253402300799999

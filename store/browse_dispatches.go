@@ -76,8 +76,8 @@ func (f DispatchFilter) search() search {
 	case f.State.Final():
 		s.source, s.join, s.key = `tool_dispatches d INDEXED BY tool_dispatches_unsuccessful`, `CROSS JOIN tool_calls c`, `d.finished_at`
 		s.indexed.add(`(d.state = 'failed' OR d.state = 'not_sent' OR d.state = 'ambiguous') AND d.state = ?`, f.State)
-		callReach = lookupReach
-		onPeriod = func(condition string, args ...any) { s.filter(lookupReach, condition, args...) }
+		callReach = scatteredReach
+		onPeriod = func(condition string, args ...any) { s.filter(callReach, condition, args...) }
 	default: // only an unsettled task has such a dispatch
 		s.source, s.join = `tasks t INDEXED BY tasks_unsettled CROSS JOIN tool_calls c CROSS JOIN tool_dispatches d`, ""
 		s.indexed.add(`t.finished_at IS NULL AND c.task_id = t.id AND d.dispatch_id = c.id AND d.state = ?`, f.State)
@@ -102,7 +102,7 @@ func (f DispatchFilter) search() search {
 		s.filter(callReach, `c.tool = ?`, f.Tool)
 	}
 	if f.Workspace != "" {
-		s.filter(lookupReach, `(SELECT workspace_id FROM tasks WHERE id = c.task_id) = `+workspaceByPath, f.Workspace)
+		s.filter(min(callReach, lookupReach), `(SELECT workspace_id FROM tasks WHERE id = c.task_id) = `+workspaceByPath, f.Workspace)
 	}
 	return s
 }

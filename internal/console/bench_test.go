@@ -76,9 +76,13 @@ func BenchmarkPages(b *testing.B) {
 	} {
 		b.Run(page.name, func(b *testing.B) {
 			s.t = b
+			start := time.Now()
+			s.get(page.address) // which may have to wait for the disk
+			first := time.Since(start)
 			for b.Loop() {
 				s.get(page.address).is(http.StatusOK)
 			}
+			b.ReportMetric(first.Seconds()*1000, "ms/first")
 		})
 	}
 

@@ -9,6 +9,7 @@ package console
 import (
 	"context"
 	"embed"
+	"io/fs"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -67,7 +68,6 @@ func New(opts Options) *Console {
 	c := &Console{opts: opts, journal: opts.Journal, gate: newGate(opts.Token), projects: map[string]*project{}}
 
 	open := http.NewServeMux()
-	open.Handle("GET /static/{file}", http.FileServerFS(files))
 	open.HandleFunc("GET "+signInPath, c.signIn)
 	open.Handle("/", c.requireSignIn(c.routes()))
 	c.handler = http.NewCrossOriginProtection().Handler(open)
@@ -76,6 +76,8 @@ func New(opts Options) *Console {
 
 func (c *Console) routes() http.Handler {
 	mux := http.NewServeMux()
+	static, _ := fs.Sub(files, "static") // it fails only for a bad name
+	mux.Handle("GET /static/{file}", http.StripPrefix("/static", http.FileServerFS(static)))
 	for pattern, view := range map[string]view{
 		"/{$}":                                   c.activity,
 		"/sessions/{id}":                         c.session,

@@ -19,7 +19,7 @@ import (
 const maxLine = 200
 
 var functions = template.FuncMap{
-	"text":     display.Text,
+	"text":     display.Exact,
 	"line":     func(text string) string { return display.Line(text, maxLine) },
 	"segment":  url.PathEscape,
 	"folder":   filepath.Base,

@@ -1,19 +1,15 @@
 package console_test
 
 import (
-	"cmp"
 	"encoding/json"
-	"fmt"
 	"html"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	"errand/internal/console"
 	"errand/internal/service"
@@ -176,70 +172,4 @@ func (r response) find(pattern string) string {
 		r.t.Fatalf("nothing matches %s in %s", pattern, r.Body)
 	}
 	return html.UnescapeString(match[1])
-}
-
-// story is a task to put in the journal: one step with some calls, and an answer
-// unless the last call leaves the task waiting or blocked.
-type story struct {
-	Agent, Workspace, Input, Answer string
-	// After is the previous task of the session, if any.
-	After  store.Task
-	Calls  []call
-	Events []store.Event
-}
-
-type call struct {
-	Server, Tool, Arguments, Result string
-	State                           store.State
-}
-
-func dispatchID(task store.Task, position int) string {
-	return fmt.Sprintf("dispatch_%s-%d", strings.TrimPrefix(task.ID, "task_"), position)
-}
-
-func (s *site) seed(tale story) store.Task {
-	s.t.Helper()
-	s.seeded++
-	id, now := fmt.Sprintf("task_%d", s.seeded), time.Now()
-	sub := store.Submission{Input: tale.Input, NewSession: tale.After.ID == "", After: tale.After.ID, Client: "test", Task: store.Task{
-		ID: id, RootID: id, SessionID: cmp.Or(tale.After.SessionID, fmt.Sprintf("agent_%d", s.seeded)), Agent: cmp.Or(tale.Agent, "helper"),
-		Workspace: cmp.Or(tale.Workspace, s.Dir), Owner: s.owner, Running: true, CreatedAt: now,
-	}}
-	task, err := s.journal.Accept(sub)
-	s.must(err)
-	p := store.Progress{
-		Steps:      []store.Step{{Number: 1, Provider: "custom", Model: "small", Usage: store.Usage{Input: 1200, Cached: 200, Output: 300}, StartedAt: now}},
-		Messages:   []store.Message{{Seq: 1, Role: store.Assistant, Step: 1, Text: tale.Answer}},
-		Events:     tale.Events,
-		Settlement: &store.Settlement{Status: store.Completed, AnswerSeq: 1},
-	}
-	for i, c := range tale.Calls {
-		d := store.Dispatch{ID: dispatchID(task, i+1), Attempt: 1, State: cmp.Or(c.State, store.Succeeded), Result: c.Result}
-		if d.State.Final() {
-			d.DispatchedAt, d.FinishedAt = now, now.Add(25*time.Millisecond)
-		} else {
-			p.Settlement, p.Park = nil, &store.Park{}
-		}
-		if d.Blocking = d.State == store.Ambiguous; d.Blocking {
-			p.Settlement = &store.Settlement{Status: store.Completed, ErrorKind: "ambiguous_tool_execution", ErrorMessage: c.Result}
-		}
-		p.Dispatches = append(p.Dispatches, d)
-		p.Calls = append(p.Calls, store.Call{
-			DispatchID: d.ID, MessageSeq: 1, Position: i + 1, Server: cmp.Or(c.Server, "git"), Tool: cmp.Or(c.Tool, "push"),
-			Arguments: cmp.Or(c.Arguments, "{}"), PlannedAt: now,
-		})
-	}
-	s.must(s.journal.Commit(task, p, now))
-	return task
-}
-
-// writeList writes the server list of a project or of the home folder.
-func writeList(w *rig.Workspace, dir string, servers rig.Object) {
-	text, _ := json.Marshal(rig.Object{"mcpServers": servers})
-	w.Write(filepath.Join(dir, ".agents", "mcp.json"), string(text))
-}
-
-func childEntry(w *rig.Workspace) rig.Object {
-	command, args := w.ChildCommand()
-	return rig.Object{"command": command, "args": args}
 }

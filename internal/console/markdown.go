@@ -3,6 +3,7 @@ package console
 import (
 	"html/template"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -23,6 +24,8 @@ import (
 const (
 	maxTableCells = 20_000
 	maxMarkupSize = 32 * maxMessage
+	// Parsing takes time by the square of these.
+	maxOpenLinks = 500
 )
 
 // converter has no parser for HTML, so that tags are text like any other.
@@ -46,7 +49,7 @@ func markdown(text string) template.HTML {
 		widest = max(widest, strings.Count(line, "|"))
 	}
 	var out strings.Builder
-	if widest*strings.Count(text, "\n") > maxTableCells || converter().Convert([]byte(text), &out) != nil || out.Len() > maxMarkupSize {
+	if strings.Count(text, "](") > maxOpenLinks || widest*strings.Count(text, "\n") > maxTableCells || converter().Convert([]byte(text), &out) != nil || out.Len() > maxMarkupSize {
 		return template.HTML("<pre>" + template.HTMLEscapeString(display.Text(text)) + "</pre>")
 	}
 	return template.HTML(display.Text(out.String()))
@@ -61,6 +64,15 @@ func (links) RegisterFuncs(r renderer.NodeRendererFuncRegisterer) {
 	}
 }
 
+// publicName leaves out addresses, in any of their spellings, and bare names.
+var publicName = regexp.MustCompile(`(?i)^[a-z0-9.-]+\.[a-z][a-z0-9-]*$`)
+
+// isElsewhere keeps links off this machine. A browser sends the console's cookie
+// to every port of it, and an agent may be listening on one.
+func isElsewhere(host string) bool {
+	return publicName.MatchString(host) && !strings.HasSuffix(strings.ToLower(host), ".localhost")
+}
+
 func renderLink(w util.BufWriter, source []byte, node ast.Node, entering bool) (ast.WalkStatus, error) {
 	var address, label []byte
 	switch link := node.(type) {
@@ -73,7 +85,7 @@ func renderLink(w util.BufWriter, source []byte, node ast.Node, entering bool) (
 	}
 	address = util.URLEscape(address, true)
 	parsed, err := url.Parse(string(address))
-	safe := err == nil && (parsed.Scheme == "mailto" || (parsed.Scheme == "http" || parsed.Scheme == "https") && parsed.Host != "")
+	safe := err == nil && (parsed.Scheme == "mailto" || (parsed.Scheme == "http" || parsed.Scheme == "https") && isElsewhere(parsed.Hostname()))
 
 	// A failed write shows when the converter flushes.
 	switch {

@@ -35,7 +35,7 @@ func TestASignedOutBrowserIsToldWhatToRunAndLearnsNothing(t *testing.T) {
 	if s.InUse() {
 		t.Error("signed-out requests keep the host alive")
 	}
-	s.request(http.MethodGet, "/static/console.css", nil).is(http.StatusOK)
+	s.request(http.MethodGet, "/static/console.css", nil).is(http.StatusUnauthorized)
 }
 
 func TestALinkWorksOnceAndBecomesACookie(t *testing.T) {

@@ -36,6 +36,20 @@ function mustKeepStill(element) {
   return matchMedia('(hover: hover)').matches && element.closest('[data-steady]:hover') !== null;
 }
 
+// A finger does not hover, so a tap is ignored just after the cards have moved.
+const SETTLE_MS = 700;
+let shiftedAt = -Infinity;
+
+function noteShift(element) {
+  if (element.closest('[data-steady]')) shiftedAt = performance.now();
+}
+
+// The second click of a double one would land on the next card's button.
+addEventListener('click', (event) => {
+  const hasty = event.detail > 1 || (event.pointerType === 'touch' && performance.now() - shiftedAt < SETTLE_MS);
+  if (hasty && event.target.closest('[data-steady] button')) event.preventDefault();
+});
+
 function isInUse(node) {
   if (isSelected(node)) return true;
   if (node.nodeType !== Node.ELEMENT_NODE) return false;
@@ -61,8 +75,12 @@ function patchChildren(old, fresh) {
     while (at && !stop(at)) {
       const stale = at;
       at = at.nextSibling;
-      if (isInUse(stale)) held = true;
-      else stale.remove();
+      if (isInUse(stale)) {
+        held = true;
+      } else {
+        noteShift(old);
+        stale.remove();
+      }
     }
   };
   for (const child of [...fresh.childNodes]) {
@@ -80,6 +98,7 @@ function patchChildren(old, fresh) {
     } else if (at && mustKeepStill(old)) {
       held = true;
     } else {
+      noteShift(old);
       old.insertBefore(child, at);
     }
   }
