@@ -25,7 +25,7 @@ const (
 	// probeTime is how long a stdio server may be a client's throwaway probe.
 	probeTime = 2 * time.Second
 	// catalogInterval is how soon an edit to the agents reaches an idle client.
-	catalogInterval = time.Second
+	catalogInterval = 2 * time.Second
 )
 
 // Options configures a [Server].

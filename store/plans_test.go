@@ -24,7 +24,6 @@ var allowedSteps = []struct{ step, statement, reason string }{
 	{`^SEARCH under USING AUTOMATIC`, "WITH RECURSIVE", "it walks one tree of delegations"},
 	{`^SCAN page$`, "DESC LIMIT ?) page", "it reads the rows that a LIMIT let through"},
 	{`INDEX tasks_by_workspace\b`, "DESC LIMIT ?) page", "it reads the newest tasks, and stops at the LIMIT"},
-	{`INDEX tasks_by_workspace\b`, "replace(t.labels", "a known fault: it should read tasks_unsettled"},
 }
 
 func TestServingTurnsScansNoTable(t *testing.T) {

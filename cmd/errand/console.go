@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"log/slog"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -66,7 +65,8 @@ func (a *app) visit() (console.Visit, error) {
 		visit.Env[name] = value
 	}
 	dir, err := a.workspace()
-	if _, absent := os.Stat(filepath.Join(dir, ".agents")); absent == nil {
+	home, _ := os.UserHomeDir() // whose .agents is the person's own, and no project's
+	if _, absent := os.Stat(filepath.Join(dir, ".agents")); absent == nil && dir != home {
 		visit.Dir = dir
 	}
 	return visit, err
@@ -100,10 +100,10 @@ func openBrowser(address string) bool {
 }
 
 // mountConsole must come before the host serves anything.
-func mountConsole(h *host.Host, journal *store.Store, log *slog.Logger, background bool) *console.Console {
+func mountConsole(h *host.Host, journal *store.Store, shared service.Options, background bool) *console.Console {
 	pages := console.New(console.Options{
 		Journal: journal, URL: h.URL, Token: h.Token(), Background: background,
-		Service: service.Options{Version: version(), Log: log},
+		Service: shared,
 	})
 	h.Mount(pages)
 	return pages

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"errand/internal/display"
 	"errand/internal/hosting"
 	"errand/internal/service"
 	"errand/internal/setup/cmdline"
@@ -71,7 +72,7 @@ func (a *app) approveServer(ctx context.Context, project *hosting.Project, name 
 	if err != nil {
 		return err
 	}
-	shown := fmt.Sprintf("%s (%s:%d)\n%s", name, review.File, review.Line, review.FullEntry())
+	shown := fmt.Sprintf("%s (%s:%d)\n%s", name, review.File, review.Line, display.Exact(review.FullEntry()))
 	switch {
 	case review.Scope != workspace.ScopeProject:
 		return a.report(nil, "%s is in your own list, which needs no approval.", name)

@@ -59,7 +59,7 @@ func (a *app) serveCommand() *cobra.Command {
 
 // furnishBackground gives a background host the console, which keeps it from leaving.
 func furnishBackground(h *host.Host, journal *store.Store, log *slog.Logger) (inUse func() bool) {
-	return mountConsole(h, journal, log, true).InUse
+	return mountConsole(h, journal, service.Options{Version: version(), Log: log}, true).InUse
 }
 
 func (a *app) servedWorkspaces(dirs []string) ([]service.Options, error) {
@@ -100,7 +100,7 @@ func serve(ctx context.Context, journal *store.Store, opts host.Options, workspa
 	}
 	defer recorder.Close()
 	recorder.Metrics = telemetry.NewMetrics(journal)
-	pages := mountConsole(h, journal, opts.Log, false)
+	pages := mountConsole(h, journal, service.Options{Version: version(), Log: opts.Log, Recorder: recorder}, false)
 	// The copies outlast the turns, whose calls get some time to answer.
 	copies := hosting.Supervise(h, journal, version(), opts.Log)
 	defer copies.Close()

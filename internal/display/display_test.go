@@ -62,3 +62,17 @@ func TestJSONArrayIsValidAtAnyLength(t *testing.T) {
 		}
 	}
 }
+
+func TestExactShowsWhatTakesNoRoom(t *testing.T) {
+	if got, want := Exact("ok\u200b\U000e0041\u2028\x1bé"), `ok\u200b\U000e0041\u2028\x1bé`; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestCSVHasNoFormulaAfterASemicolon(t *testing.T) {
+	var out strings.Builder
+	table := CSV(&out)
+	if table.Row([]any{"ok;=1+1; fine"}) != nil || table.Close() != nil || out.String() != "ok;'=1+1; fine\n" {
+		t.Errorf("got %q", out.String())
+	}
+}

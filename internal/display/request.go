@@ -15,5 +15,5 @@ func Request(call store.Pending) string {
 		arguments.WriteString(call.Arguments)
 	}
 	return fmt.Sprintf("%s asks to call %s (%s) with\n  %s",
-		Line(call.Agent, maxCell), Line(call.Server+"/"+call.Tool, maxCell), call.DispatchID, Text(arguments.String()))
+		Line(call.Agent, maxCell), Line(call.Server+"/"+call.Tool, maxCell), call.DispatchID, Exact(arguments.String()))
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"regexp"
 	"strings"
 	"text/tabwriter"
 
@@ -49,6 +50,9 @@ func (c columns) Row(values []any) error {
 // starts with an apostrophe.
 func CSV(w io.Writer) Table { return csvTable{csv.NewWriter(w)} }
 
+// afterSemicolon is a formula where a spreadsheet splits cells at semicolons.
+var afterSemicolon = regexp.MustCompile(`;("*[=+@-])`)
+
 type csvTable struct{ out *csv.Writer }
 
 func (c csvTable) Header(names []string) error { return c.Row(asValues(names)) }
@@ -61,6 +65,7 @@ func (c csvTable) Row(values []any) error {
 		if start := strings.TrimLeft(cells[i], " \n"); isText && strings.IndexAny(start, "=+-@\t") == 0 {
 			cells[i] = "'" + cells[i]
 		}
+		cells[i] = afterSemicolon.ReplaceAllString(cells[i], ";'$1")
 	}
 	return c.out.Write(cells)
 }

@@ -15,12 +15,30 @@ import (
 
 // Text spells out the characters that a terminal would obey. Newlines and tabs stay.
 func Text(text string) string {
-	return spellOut(strings.ReplaceAll(text, "\r\n", "\n"), func(r rune) string {
-		if r < utf8.RuneSelf {
-			return fmt.Sprintf(`\x%02x`, r)
-		}
+	return spellOut(strings.ReplaceAll(text, "\r\n", "\n"), isObeyed, escape)
+}
+
+// Exact is [Text] for what a person approves. It also spells out the characters
+// that take no room, which prose needs but which can hide a whole message.
+func Exact(text string) string {
+	return spellOut(Text(text), func(r rune) bool {
+		return unicode.In(r, unicode.Cf, unicode.Zl, unicode.Zp, unicode.Variation_Selector)
+	}, escape)
+}
+
+func isObeyed(r rune) bool {
+	reorders := '\u202a' <= r && r <= '\u202e' || '\u2066' <= r && r <= '\u2069'
+	return unicode.IsControl(r) && r != '\n' && r != '\t' || reorders
+}
+
+func escape(r rune) string {
+	switch {
+	case r < utf8.RuneSelf:
+		return fmt.Sprintf(`\x%02x`, r)
+	case r <= 0xffff:
 		return fmt.Sprintf(`\u%04x`, r)
-	})
+	}
+	return fmt.Sprintf(`\U%08x`, r)
 }
 
 // Line is [Text] on one line of at most limit characters.
@@ -41,17 +59,16 @@ func JSON(w io.Writer, value any) error {
 		return err
 	}
 	// The encoder leaves DEL, the C1 controls and direction marks as they are.
-	_, err := io.WriteString(w, spellOut(encoded.String(), func(r rune) string { return fmt.Sprintf(`\u%04x`, r) }))
+	_, err := io.WriteString(w, spellOut(encoded.String(), isObeyed, func(r rune) string { return fmt.Sprintf(`\u%04x`, r) }))
 	return err
 }
 
 // spellOut also replaces invalid bytes, which may be C1 controls.
-func spellOut(text string, spell func(rune) string) string {
+func spellOut(text string, hidden func(rune) bool, spell func(rune) string) string {
 	var out strings.Builder
 	out.Grow(len(text))
 	for _, r := range text {
-		reorders := '\u202a' <= r && r <= '\u202e' || '\u2066' <= r && r <= '\u2069'
-		if unicode.IsControl(r) && r != '\n' && r != '\t' || reorders {
+		if hidden(r) {
 			out.WriteString(spell(r))
 		} else {
 			out.WriteRune(r)
