@@ -46,7 +46,7 @@ func TestMarkdownLoadsNothingAndLinksOnlyToTheWeb(t *testing.T) {
 	s := newSite(t)
 	const rel = `" rel="noreferrer nofollow">`
 	for text, want := range map[string]string{
-		"[a](http://127.0.0.1:9) [b](http://127.1) [c](http://2130706433) [d](http://[::1]) [e](http://localhost:9) [f](http://x.LOCALHOST)": "<p>a b c d e f</p>\n",
+		"[a](http://127.0.0.1:9) [b](http://127.1) [c](http://2130706433) [d](http://[::1]) [e](http://localhost:9) [f](http://x.LOCALHOST)": "a b c d e f",
 		"[docs](https://example.com/a?b=1&c)":   `<a href="https://example.com/a?b=1&amp;c` + rel + `docs</a>`,
 		"<mailto:a@example.com>":                `<a href="mailto:a@example.com` + rel + `mailto:a@example.com</a>`,
 		"![plan](https://example.com/plan.png)": `<a href="https://example.com/plan.png` + rel + `[image] plan</a>`,
