@@ -152,14 +152,16 @@ func (e *Engine) pollInterval() time.Duration {
 
 // supervise follows what other processes do, until the engine stops.
 func (e *Engine) supervise() {
-	ticker := time.NewTicker(e.pollInterval())
-	defer ticker.Stop()
 	unfit := map[tenure]time.Time{}
 	for {
+		pause := slowPollInterval
+		if e.busy() {
+			pause = e.pollInterval()
+		}
 		select {
 		case <-e.life.Done():
 			return
-		case <-ticker.C:
+		case <-time.After(pause):
 		case <-e.wake:
 		}
 		err := errors.Join(e.noticeCancels(), e.adoptOwnerless(unfit), e.retryExclusive())

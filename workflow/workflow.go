@@ -59,7 +59,8 @@ const (
 	takeoverTime = 2 * time.Second
 	// pollInterval is how soon a process notices what another has done.
 	pollInterval = 400 * time.Millisecond
-	// slowPollInterval stands behind the notices of a shared journal.
+	// slowPollInterval is an idle engine's, and stands behind the notices of a
+	// shared journal.
 	slowPollInterval = time.Second
 )
 
