@@ -40,8 +40,9 @@ func TestThePromiseHoldsAcrossHostsOnPostgres(t *testing.T) {
 	r.fleet = startFleet(func(slot int) *server { return startHost(machines[slot], littleCapacity) })
 	r.fleet.harmless = hostChatter
 
+	kills := min(*kills, 100) // a host takes much longer to kill and replace
 	r.prove(t, invariants, func() {
-		r.killAtRandom(t, *kills/2)
+		r.killAtRandom(t, kills/2)
 		r.takeOver(t, "a kill", func(slot int) { r.fleet.replace(slot) })
 
 		var cutOff int
@@ -54,7 +55,7 @@ func TestThePromiseHoldsAcrossHostsOnPostgres(t *testing.T) {
 		r.untilBack(t, r.fleet.live[cutOff].Load())
 
 		pgtest.Crash(t, func() { time.Sleep(downtime) })
-		r.killAtRandom(t, *kills-*kills/2)
+		r.killAtRandom(t, kills-kills/2)
 	})
 }
 
