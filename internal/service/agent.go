@@ -34,9 +34,8 @@ func (o *Options) Inherit(task store.Task) {
 	o.Model = cmp.Or(o.Model, task.Variables[modelFlag])
 }
 
-// load reads the files. After a change it ends the servers that they no longer have.
-func (s *Service) load() *workspace.Catalog {
-	catalog := s.Files.Load()
+// use returns catalog. After a change it ends the servers that the files no longer have.
+func (s *Service) use(catalog *workspace.Catalog) *workspace.Catalog {
 	if s.loaded.Swap(catalog) != catalog {
 		var configured []workspace.Server
 		for _, agent := range catalog.Agents {
@@ -54,7 +53,7 @@ func (s *Service) load() *workspace.Catalog {
 
 // Agent implements [workflow.Agents].
 func (s *Service) Agent(name string) (*workflow.Agent, error) {
-	catalog := s.load()
+	catalog := s.use(s.Files.LoadFor(name))
 	file, err := catalog.Agent(name)
 	if err != nil {
 		return nil, err
@@ -126,7 +125,7 @@ func validate(schemaJSON, valueJSON json.RawMessage) error {
 // Catalog lists the agents that parents may spawn.
 func (s *Service) Catalog() []mcpserver.Entry {
 	var entries []mcpserver.Entry
-	for _, agent := range s.load().Agents {
+	for _, agent := range s.use(s.Files.Load()).Agents {
 		if agent.Subagent {
 			entries = append(entries, mcpserver.Entry{Name: agent.Name, Description: agent.Description})
 		}

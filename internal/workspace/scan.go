@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 )
 
 const (
@@ -42,18 +43,21 @@ type scan struct {
 	files    []file
 	problems []Problem
 	cache    map[cacheKey]cached
+	folders  []folder
+	began    time.Time
 }
 
 // scanRoots finds and reads every file, reusing what is unchanged in previous.
 func scanRoots(workspace string, roots []root, previous map[cacheKey]cached) *scan {
 	s := scanner{
-		scan:      &scan{cache: make(map[cacheKey]cached, len(previous))},
+		scan:      &scan{cache: make(map[cacheKey]cached, len(previous)), began: time.Now()},
 		workspace: workspace,
 		previous:  previous,
 		seen:      make(map[cacheKey]bool, len(previous)),
 	}
 	for i, root := range roots {
 		s.root = i
+		s.folders = append(s.folders, lookAt(root.dir))
 		s.first(settingsFile, root.dir, "settings.yaml", "settings.yml")
 		s.tree(skillFile, filepath.Join(root.dir, "skills"))
 		if root.ollamaAgent {
@@ -138,6 +142,7 @@ func (s *scanner) visit(path, target string, isDir bool) {
 }
 
 func (s *scanner) walk(dir, target string) {
+	s.folders = append(s.folders, lookAt(dir))
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		s.problem(dir, SeverityError, "the folder "+unreadable(err).Error())

@@ -110,8 +110,8 @@ func (w *Workspace) Load() *Catalog {
 	w.scans.Add(1)
 
 	current := scanRoots(w.dir, w.roots, w.last.cache)
-	unchanged := slices.Equal(current.files, w.last.files) && slices.Equal(current.problems, w.last.problems)
-	if w.catalog == nil || !unchanged {
+	same := slices.Equal(current.files, w.last.files) && slices.Equal(current.problems, w.last.problems)
+	if w.catalog == nil || !same {
 		w.catalog = w.build(current)
 	}
 	w.last = current
