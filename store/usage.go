@@ -27,22 +27,3 @@ func (s *Store) Usage(ctx context.Context, workspace string, since time.Time) ([
 		GROUP BY 1, 2, 3, 4, 5 ORDER BY 1, 2, 3, 4, 5`, workspace, stamp(since).String)
 	return usage, s.explain(err)
 }
-
-// Backlog counts what is open in the whole journal.
-type Backlog struct {
-	Running, Queued, Parked    int
-	AwaitingApproval, Blocking int
-}
-
-// Backlog reads only the rows that it counts.
-func (s *Store) Backlog(ctx context.Context) (Backlog, error) {
-	fields := func(b *Backlog) []any {
-		return []any{&b.Running, &b.Queued, &b.Parked, &b.AwaitingApproval, &b.Blocking}
-	}
-	backlog, err := one(ctx, s.readers, fields, `
-		SELECT count(*) FILTER (WHERE running), count(*) FILTER (WHERE NOT running AND NOT parked), count(*) FILTER (WHERE parked),
-			(SELECT count(*) FROM tool_dispatches WHERE state = 'awaiting_approval'),
-			(SELECT count(*) FROM tool_dispatches WHERE blocking)
-		FROM tasks INDEXED BY tasks_unsettled WHERE finished_at IS NULL`)
-	return backlog, s.explain(err)
-}

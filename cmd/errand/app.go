@@ -11,7 +11,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"errand/internal/display"
 	"errand/internal/process"
 	"errand/internal/service"
 	"errand/internal/telemetry"
@@ -148,30 +147,6 @@ func (a *app) withService(ctx context.Context, dirArg []string, use func(*servic
 		defer svc.Close()
 		return use(svc)
 	})
-}
-
-// report prints a command's result: value under --json, or else a line of text.
-func (a *app) report(value any, format string, args ...any) error {
-	if a.json {
-		return display.JSON(os.Stdout, value)
-	}
-	_, err := fmt.Println(display.Text(fmt.Sprintf(format, args...)))
-	return err
-}
-
-// note tells a person something on stderr.
-func note(format string, args ...any) {
-	fmt.Fprintln(os.Stderr, display.Text(fmt.Sprintf(format, args...)))
-}
-
-// printTable prints rows in columns.
-func printTable(header []string, rows [][]any) error {
-	table := display.Columns(os.Stdout)
-	err := table.Header(header)
-	for _, row := range rows {
-		err = errors.Join(err, table.Row(row))
-	}
-	return errors.Join(err, table.Close())
 }
 
 // personOnly keeps an agent from making a person's decision by accident.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"log/slog"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -107,4 +108,9 @@ func mountConsole(h *host.Host, journal *store.Store, shared service.Options, ba
 	})
 	h.Mount(pages)
 	return pages
+}
+
+// furnishBackground gives a background host the console, which keeps it from leaving.
+func furnishBackground(h *host.Host, journal *store.Store, log *slog.Logger) (inUse func() bool) {
+	return mountConsole(h, journal, service.Options{Version: version(), Log: log}, true).InUse
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net/http"
 	"path/filepath"
 	"slices"
@@ -55,11 +54,6 @@ func (a *app) serveCommand() *cobra.Command {
 	cmd.Flags().Bool("detach", false, "has no effect: a host's turns always outlive its clients")
 	_ = cmd.Flags().MarkHidden("detach")
 	return cmd
-}
-
-// furnishBackground gives a background host the console, which keeps it from leaving.
-func furnishBackground(h *host.Host, journal *store.Store, log *slog.Logger) (inUse func() bool) {
-	return mountConsole(h, journal, service.Options{Version: version(), Log: log}, true).InUse
 }
 
 func (a *app) servedWorkspaces(dirs []string) ([]service.Options, error) {
