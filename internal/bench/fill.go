@@ -32,7 +32,12 @@ const copiedColumns = `
 // fill runs one real turn, and copies its rows with SQL until the journal has at
 // least that many dispatches.
 func (p *project) fill(ctx context.Context, dispatches int) error {
-	if _, err := p.settledTasks(ctx, 1); err != nil || dispatches <= callsPerTurn {
+	e, err := startEngine(ctx, p.dataDir, p.dir, 1)
+	if err != nil {
+		return err
+	}
+	_, err = e.turn(ctx, "")
+	if e.close(); err != nil {
 		return err
 	}
 	path := journalIn(p.dataDir)

@@ -56,9 +56,9 @@ type scale struct {
 }
 
 var fullScale = scale{
-	rounds: 7, warmUp: 20, stint: time.Second, idleTime: 15 * time.Second,
+	rounds: 7, warmUp: 20, stint: 3 * time.Second, idleTime: 15 * time.Second,
 	width: 64, agents: 100, dispatches: 1_000_000, gets: 200, unfinished: 1000, soakTurns: 20_000,
-	sessions: 25, sizeTurns: 50, historyTurns: 10,
+	sessions: 25, sizeTurns: 50, historyTurns: 50,
 }
 
 type bench struct {

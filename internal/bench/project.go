@@ -3,7 +3,9 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -61,7 +63,7 @@ func (b *bench) newProject(agents int, model script) (*project, error) {
 			return nil, err
 		}
 	}
-	return p, nil
+	return p, backdate(p.dir)
 }
 
 func (p *project) close() { p.model.Close() }
@@ -81,12 +83,16 @@ func (p *project) writeAgent(name string) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return err
 	}
-	if err := os.WriteFile(path, []byte(text+"---\n"+instructions+"\n"), 0o600); err != nil {
-		return err
-	}
-	// errand reads a file again and again in the first seconds after an edit.
+	return os.WriteFile(path, []byte(text+"---\n"+instructions+"\n"), 0o600)
+}
+
+// backdate skips the first seconds after an edit, in which errand reads a file
+// again and again.
+func backdate(dir string) error {
 	yesterday := time.Now().Add(-24 * time.Hour)
-	return os.Chtimes(path, yesterday, yesterday)
+	return filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
+		return errors.Join(err, os.Chtimes(path, yesterday, yesterday))
+	})
 }
 
 // greeting is a task that the model answers at once. It starts a session's child.

@@ -123,13 +123,17 @@ func (r *report) addVersions(name, program string) error {
 // print writes Markdown that also reads well in a terminal.
 func (r *report) print(out io.Writer) {
 	m := r.Machine
-	fmt.Fprintf(out, "\n%s, on %s. Medians of %d rounds.\n", r.Errand, r.Date, r.Rounds)
+	fmt.Fprintf(out, "\n%s, on %s. Medians of %d rounds; * marks a single reading.\n", r.Errand, r.Date, r.Rounds)
 	fmt.Fprintf(out, "%s %s, %d cores of %s, %s of memory, %s; load %s at the start.\n\n",
 		m.Platform, m.Kernel, m.Cores, m.Processor, m.Memory, m.FileSystem, m.Load)
 
 	lines := [][4]string{{"Measure", "Measured", "Target", "Result"}, {"---", "---", "---", "---"}}
 	for _, row := range r.Rows {
-		lines = append(lines, [4]string{row.Measure, quantity(row.Value, row.Unit), row.Target, row.Result})
+		measured := quantity(row.Value, row.Unit)
+		if len(row.Samples) == 1 {
+			measured += " *"
+		}
+		lines = append(lines, [4]string{row.Measure, measured, row.Target, row.Result})
 	}
 	var widths [4]int
 	for _, line := range lines {

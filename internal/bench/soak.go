@@ -53,7 +53,7 @@ func (b *bench) soakEngine(ctx context.Context) ([]row, error) {
 	if err != nil {
 		return nil, err
 	}
-	title := fmt.Sprintf("%d turns: ", b.soakTurns)
+	title := fmt.Sprintf("%d turns, engine and store: ", b.soakTurns)
 	return []row{
 		figure(title+"CPU per turn", "ms", millis(after.cpu-before.cpu)/float64(b.soakTurns)),
 		figure(title+"growth of the live heap", "MB", megabytes(after.heap-before.heap)).under(heapSlackMB),
@@ -109,9 +109,9 @@ func (b *bench) soakBinary(ctx context.Context) ([]row, error) {
 	}
 	defer c.close()
 
-	turns := b.soakTurns / 40
+	turns := b.soakTurns / 4
 	var readings [2]usage
-	for i, count := range []int{turns / 2, turns} {
+	for i, count := range []int{turns / 10, turns} {
 		var session string
 		for n := 0; n < count && err == nil; n++ {
 			if n%turnsPerSession == 0 {

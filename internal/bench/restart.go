@@ -14,38 +14,6 @@ import (
 // patience bounds the wait for a model request.
 const patience = time.Minute
 
-// idle watches a server that has listed its tools and is asked nothing more.
-func (b *bench) idle(ctx context.Context) ([]row, error) {
-	p, err := b.newProject(b.agents, referenceModel)
-	if err != nil {
-		return nil, err
-	}
-	defer p.close()
-	c, err := p.connect(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer c.close()
-
-	var readings [2]usage
-	for i, pause := range []time.Duration{b.idleTime / 5, b.idleTime} { // the first lets the start die down
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-		if readings[i], err = c.usage(); err != nil {
-			return nil, err
-		}
-	}
-	share := 100 * float64(readings[1].cpu-readings[0].cpu) / float64(b.idleTime)
-	return []row{
-		figure(fmt.Sprintf("Idle CPU, with %d agents", b.agents), "% of a core", share).under(0.2),
-		figure(fmt.Sprintf("Resident memory: idle, with %d agents", b.agents), "MB", megabytes(readings[1].resident)).atMost(30),
-		figure("Resident memory: idle, without the pages of the program's file", "MB", megabytes(readings[1].private)),
-	}, nil
-}
-
 // restart leaves many turns waiting on the model, kills their server, and
 // starts others on copies of its journal.
 func (b *bench) restart(ctx context.Context) ([]row, error) {
@@ -82,7 +50,7 @@ func (b *bench) restart(ctx context.Context) ([]row, error) {
 	}
 	title := fmt.Sprintf("Restart with %d unfinished turns, to the ", b.unfinished)
 	return []row{
-		figure(fmt.Sprintf("Resident memory: %d turns waiting on the model", b.unfinished), "MB", megabytes(waiting.resident)).atMost(200),
+		figure(fmt.Sprintf("Resident memory: %d turns waiting on their first reply", b.unfinished), "MB", megabytes(waiting.resident)).atMost(200),
 		figure(title+"first model request", "ms", firsts...).atMost(200),
 		figure(title+"last one's request", "ms", lasts...),
 	}, nil
