@@ -1,5 +1,5 @@
 // Command errand runs sub-agents for any MCP client and does not lose them.
-// This package only wires: each file is one command.
+// This package only wires: a file has one command, or what several share.
 package main
 
 import (
