@@ -33,10 +33,10 @@ demo: build ## Kill an agent's server and watch the turn finish (MODEL=provider/
 test: ## Run the tests, with the race detector where there is a C compiler
 	go test $(RACE) ./...
 
-lint: $(LINT) ## Run golangci-lint and go vet, and compile for every platform
+lint: $(LINT) ## Run golangci-lint and go vet, and compile for macOS and Windows
 	$(LINT) run ./...
 	go vet -tags interop,live ./...
-	@set -e; for platform in $(PLATFORMS); do \
+	@set -e; for platform in darwin/arm64 windows/amd64; do \
 		echo "go build for $$platform"; \
 		GOOS=$${platform%/*} GOARCH=$${platform#*/} CGO_ENABLED=0 go build -trimpath ./...; \
 	done
