@@ -19,9 +19,11 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -39,6 +41,13 @@ var (
 // Main runs a package's tests, or serves as their child server.
 func Main(m *testing.M) {
 	childtest.RunIfAsked()
+	// Under nohup or &, children would inherit an ignored signal. One that is
+	// caught here reaches them with its default action.
+	for _, sig := range []os.Signal{syscall.SIGHUP, os.Interrupt} {
+		if signal.Ignored(sig) {
+			signal.Notify(make(chan os.Signal, 1), sig)
+		}
+	}
 	m.Run()
 	if binDir != "" {
 		_ = os.RemoveAll(binDir)
