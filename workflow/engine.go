@@ -97,7 +97,7 @@ func New(ctx context.Context, opts Options) (*Engine, error) {
 }
 
 func newEngine(ctx context.Context, opts Options, j journal) (*Engine, error) {
-	owner, err := opts.Store.NewOwner(ctx)
+	owner, err := j.NewOwner(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -24,6 +24,7 @@ type journal interface {
 	Fork(store.Session) error
 
 	Listen(ctx context.Context, heard func(store.Notice))
+	NewOwner(ctx context.Context) (*store.Owner, error)
 	Alive(owner string) bool
 	Backlog(ctx context.Context) (store.Backlog, error)
 	Task(ctx context.Context, id string) (store.Task, error)
