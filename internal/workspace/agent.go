@@ -36,6 +36,8 @@ type Agent struct {
 	// Servers holds those with a granted tool, sorted by name.
 	Servers []Server
 	Grants  Grants
+	// MayDelegate holds even while there is no subagent to be in Delegates.
+	MayDelegate bool
 	// Delegates and OnDemand are sorted by name.
 	Delegates []Delegate
 	OnDemand  []Skill

@@ -34,6 +34,7 @@ func (b *builder) linkDelegates() {
 		if len(d.agents) == 0 {
 			continue
 		}
+		d.MayDelegate = true
 		named := map[string]bool{}
 		for _, entry := range d.agents {
 			named[entry.Text] = true

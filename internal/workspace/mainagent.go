@@ -32,6 +32,7 @@ func (b *builder) mainAgent() (*Agent, error) {
 		Compact:     model.Wire == providers.Ollama,
 		Delegates:   b.delegates(func(string) bool { return true }),
 		OnDemand:    b.skills.offered,
+		MayDelegate: true,
 	}
 	advice := ""
 	if len(agent.Delegates) > 0 {

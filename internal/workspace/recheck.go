@@ -13,14 +13,15 @@ const rescanInterval = time.Second
 
 // LoadFor is [Workspace.Load] for a caller that needs one agent, as a turn does
 // before each act. It looks at the folders, the settings, the lists, the skills
-// and that agent's file, and so its cost does not grow with the other agents.
+// and that agent's file, and so its cost does not grow with the other agents,
+// unless the agent may delegate to them.
 func (w *Workspace) LoadFor(name string) *Catalog {
 	w.mu.Lock()
 	last, catalog := w.last, w.catalog
 	w.mu.Unlock()
 	if time.Since(last.began) < rescanInterval {
-		// An agent that delegates is made of its delegates' files too.
-		if agent, err := catalog.Agent(name); err == nil && len(agent.Delegates) == 0 && last.stands(agent.File) {
+		// Any other agent file may give or change a delegate.
+		if agent, err := catalog.Agent(name); err == nil && !agent.MayDelegate && last.stands(agent.File) {
 			return catalog
 		}
 	}

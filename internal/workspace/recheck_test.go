@@ -15,9 +15,19 @@ const personalAgent = "home/.agents/agents/a.md"
 func openAged(t *testing.T, tree files) (*Workspace, string, *Catalog) {
 	t.Helper()
 	w, root := open(t, tree, Options{})
-	old := time.Now().Add(-time.Hour)
-	must(t, filepath.WalkDir(root, func(path string, _ fs.DirEntry, _ error) error { return os.Chtimes(path, old, old) }))
+	age(t, root)
 	return w, root, w.Load()
+}
+
+func age(t *testing.T, root string) {
+	t.Helper()
+	old := time.Now().Add(-time.Hour)
+	must(t, filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.Type()&fs.ModeSymlink != 0 {
+			return err
+		}
+		return os.Chtimes(path, old, old)
+	}))
 }
 
 // The clock stands still in a bubble, so none of these is found by a timed scan.
@@ -58,6 +68,27 @@ func TestLoadForSeesAnEditToADelegateAtOnce(t *testing.T) {
 			t.Errorf("the delegate's description is %q", got)
 		}
 	})
+}
+
+func TestLoadForSeesAFirstDelegateAtOnce(t *testing.T) {
+	for _, name := range []string{"a", MainAgent} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				w, root, before := openAged(t, files{
+					"home/.agents/settings.yaml": "model: {name: tiny}",
+					personalAgent:                markdown("subagent: false\nagents: ['*']"),
+					agentsDir + "b.md":           markdown("subagent: false"),
+				})
+				if got := mustAgent(t, before, name).Delegates; len(got) != 0 {
+					t.Fatalf("before the edit, the delegates are %v", got)
+				}
+				write(t, root, files{agentsDir + "b.md": markdown("")})
+				if got := mustAgent(t, w.LoadFor(name), name).Delegates; len(got) != 1 {
+					t.Errorf("the delegates are %v, want b", got)
+				}
+			})
+		})
+	}
 }
 
 func TestLoadForSeesAnotherFileTakeTheNameWithinTheInterval(t *testing.T) {

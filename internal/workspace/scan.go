@@ -123,6 +123,7 @@ func (s *scanner) follow(path string, mustBeDir bool) {
 	case s.wanted(filepath.Base(path)):
 		s.visit(path, path, false) // reading it reports the error
 	default:
+		s.folders = append(s.folders, lookAt(path)) // its target may yet appear
 		s.problem(path, SeverityWarning, "skipped, since it "+unreadable(err).Error())
 	}
 }

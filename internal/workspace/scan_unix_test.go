@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+	"testing/synctest"
 
 	"golang.org/x/sys/unix"
 )
@@ -56,4 +57,17 @@ func TestOddFilesAreReportedWithoutBlocking(t *testing.T) {
 	if w.Load() != c {
 		t.Error("unchanged faults made a new catalog")
 	}
+}
+
+func TestLoadForSeesALinksFolderAppearAtOnce(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		w, root := open(t, files{personalAgent: markdown(onOllama), agentsDir + "b.md": markdown(onOllama)}, Options{})
+		must(t, os.Symlink(filepath.Join(root, "team"), filepath.Join(root, agentsDir, "team")))
+		age(t, root)
+		w.Load()
+		write(t, root, files{"team/a.md": markdown(onOllama)})
+		if got := mustAgent(t, w.LoadFor("a"), "a").File; got != ".agents/agents/team/a.md" {
+			t.Errorf("a comes from %s", got)
+		}
+	})
 }
