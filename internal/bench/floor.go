@@ -6,7 +6,7 @@ import (
 	"sync"
 )
 
-// floor is the least that the promise can cost: a plain file, to which a turn
+// floor is the yardstick for durability alone: a plain file, to which a turn
 // appends each of its eight texts and waits for the fsync. One writer takes
 // whatever is waiting, so turns that run at once share their fsyncs.
 type floor struct {
